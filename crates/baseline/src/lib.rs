@@ -1,0 +1,1 @@
+//! Compares a CMake build with the build of its base commit.

@@ -1,0 +1,1 @@
+//! Which files feed which outputs of a Ninja build.

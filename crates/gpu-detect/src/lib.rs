@@ -1,0 +1,1 @@
+//! Finds AMD GPUs and the code that they can run.

@@ -1,0 +1,1 @@
+//! Finds what Python files import, without importing them.

@@ -1,0 +1,1 @@
+//! Finds what C, C++ and HIP units include, without compiling them.

@@ -1,0 +1,116 @@
+//! Tests and the things that they use.
+//!
+//! Test runners describe their tests in these terms, and the selector decides from them, so
+//! neither needs to know the other. Every path is absolute, with no `.` or `..` in it.
+
+use std::path::{Component, Path, PathBuf};
+
+/// The tests of one suite.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Inventory {
+    /// The tests, in the runner's order. Names may repeat; the position is the identity.
+    pub tests: Vec<Test>,
+    /// What [`Use::Group`] refers to. Groups may use each other, also in cycles.
+    pub groups: Vec<Group>,
+    /// What the listing could not understand, and how it erred wide instead.
+    pub warnings: Vec<String>,
+}
+
+impl Inventory {
+    /// Adds a group, to be used by any number of tests and groups.
+    pub fn add_group(&mut self, label: impl Into<String>, uses: Vec<Use>) -> GroupId {
+        self.groups.push(Group { label: label.into(), uses });
+        GroupId(self.groups.len() - 1)
+    }
+
+    /// A group that [`add_group`](Self::add_group) added, for completing a cycle.
+    pub fn group_mut(&mut self, id: GroupId) -> &mut Group {
+        &mut self.groups[id.0]
+    }
+}
+
+/// The smallest thing that can be selected: a ctest or lit test, a pytest file, a command.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Test {
+    /// The runner's own name for it.
+    pub name: String,
+    /// Everything whose change could alter its result.
+    pub uses: Vec<Use>,
+    /// Positions of the tests that must run with it: its fixtures' set-up and clean-up.
+    pub companions: Vec<usize>,
+    /// Whether it stands for tests whose names are known only after the build.
+    pub placeholder: bool,
+    /// The name of the placeholder that stands for this test on an unbuilt tree.
+    pub origin: Option<String>,
+}
+
+impl Test {
+    /// A test with no companions, whose name is final.
+    pub fn new(name: impl Into<String>, uses: Vec<Use>) -> Self {
+        Self { name: name.into(), uses, ..Self::default() }
+    }
+}
+
+/// Uses that many tests share: a Python module's imports, a lit config's tools.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Group {
+    /// Names the group in the chain from a changed file to a test; often a file's path.
+    pub label: String,
+    /// What it uses.
+    pub uses: Vec<Use>,
+}
+
+/// The position of a [`Group`] in its [`Inventory`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GroupId(usize);
+
+impl GroupId {
+    /// The position in [`Inventory::groups`].
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// Something that a test runs, reads or looks for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Use {
+    /// A file, or a folder and all that is in it or built into it. It need not exist: a failed
+    /// lookup is a dependency too. If the build makes it, it is built before the test runs.
+    Path(PathBuf),
+    /// Every source file or build output that matches an absolute glob, in which `*` stops at `/`.
+    Glob(String),
+    /// Every source file or build output with this file name, wherever it lies: a program on a
+    /// search path, a library given to `ctypes`, a data file whose folder is computed.
+    Name(String),
+    /// A Ninja target, as given to `cmake --build --target`.
+    Target(String),
+    /// A guess that errs wide. It selects the test as the inner use would, but does not explain
+    /// the changed file, which therefore still selects everything if nothing else is known of it.
+    Maybe(Box<Use>),
+    /// Any build output: the test finds its programs in a way that cannot be followed.
+    AnyOutput,
+    /// The test cannot be bounded unless another of its uses is a build output. Every ctest test
+    /// has this, since only the build graph can tell a build output from another file.
+    AnyOutputUnlessNamed,
+    /// All that a group uses.
+    Group(GroupId),
+    /// All that the test at this position uses: a fixture's set-up, or a test that runs first.
+    Test(usize),
+}
+
+/// Joins `path` to `base` and resolves `.` and `..` without asking the file system.
+pub fn absolute(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for component in base.join(path).components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = resolved.pop(),
+            other => resolved.push(other),
+        }
+    }
+    resolved
+}

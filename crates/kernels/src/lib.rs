@@ -1,0 +1,1 @@
+//! Plans ROCm testing for a repository of Hugging Face kernels.

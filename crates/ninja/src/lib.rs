@@ -1,0 +1,1 @@
+//! Reads Ninja's manifests, logs and depfiles.

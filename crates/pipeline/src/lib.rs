@@ -1,0 +1,1 @@
+//! Selects, builds and runs the tests that a change affects.

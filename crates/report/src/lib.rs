@@ -1,0 +1,1 @@
+//! Writes, merges and uploads bundles of test results.

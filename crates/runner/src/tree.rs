@@ -1,0 +1,31 @@
+//! The project that suites are listed in and run from.
+
+use std::path::PathBuf;
+
+/// A project's folders, and the files that the disk alone does not show. Paths are absolute.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Tree {
+    /// The project's root.
+    pub project: PathBuf,
+    /// The build tree, if there is one.
+    pub build: Option<PathBuf>,
+    /// The configuration of a multi-config build tree, such as `Debug`.
+    pub config: Option<String>,
+    /// A folder outside the sources for our own files. It is created on demand.
+    pub scratch: PathBuf,
+    /// The programs, libraries and generated files that the build makes, built yet or not.
+    /// Object files are left out.
+    pub outputs: Vec<PathBuf>,
+    /// The names of the build's phony targets, such as `check-llvm`.
+    pub targets: Vec<String>,
+    /// The files that the change deleted.
+    pub deleted: Vec<PathBuf>,
+}
+
+impl Tree {
+    /// A project with no build tree.
+    pub fn new(project: impl Into<PathBuf>, scratch: impl Into<PathBuf>) -> Self {
+        Self { project: project.into(), scratch: scratch.into(), ..Self::default() }
+    }
+}

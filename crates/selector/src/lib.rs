@@ -1,0 +1,1 @@
+//! Decides, with a reason, which tests a change affects.

@@ -1,0 +1,118 @@
+//! Scratch projects and real programs for the workspace's tests.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::{env, fs};
+
+/// Leaves the test if a program is missing, unless `ROCSIFT_TEST_STRICT` makes that a failure.
+#[macro_export]
+macro_rules! require {
+    ($($program:expr),+) => {
+        $(if !$crate::available($program, $crate::which($program).is_some()) {
+            return;
+        })+
+    };
+}
+
+/// Passes `present` on, after failing the test or noting the skip if it is false.
+#[expect(clippy::print_stderr, reason = "the test harness shows it")]
+pub fn available(what: &str, present: bool) -> bool {
+    if !present {
+        assert!(env::var_os("ROCSIFT_TEST_STRICT").is_none(), "{what} is missing");
+        eprintln!("skipped: {what} is missing");
+    }
+    present
+}
+
+/// Finds a program on `PATH`.
+pub fn which(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
+}
+
+/// The oldest supported release of a program: cmake and ctest 3.25, lit 18, pytest 8.
+pub fn oldest(program: &str) -> Option<PathBuf> {
+    let path = env::var_os("ROCSIFT_TEST_OLDEST").map(|dir| Path::new(&dir).join(program));
+    let path = path.filter(|path| path.is_file());
+    available(&format!("the oldest {program}"), path.is_some());
+    path
+}
+
+/// A folder that is removed when the test ends. Its methods panic on failure.
+pub struct Scratch {
+    root: PathBuf,
+    _guard: tempfile::TempDir,
+}
+
+impl Scratch {
+    /// A folder holding these `(path, text)` files.
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let guard = tempfile::Builder::new().prefix("rocsift-").tempdir().unwrap();
+        let scratch = Self { root: guard.path().canonicalize().unwrap(), _guard: guard };
+        for (name, text) in files {
+            scratch.write(name, text);
+        }
+        scratch
+    }
+
+    /// The folder's real path.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The absolute path of something in the folder.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.join(name)
+    }
+
+    /// Writes a file, and the folders above it.
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Writes a shell script that can be run.
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        // Another process writes it: a descriptor of ours could leak into a thread's fork, and
+        // the script would then fail to start with "Text file busy".
+        let draft = format!("{name}.draft");
+        self.write(&draft, format!("#!/bin/sh\n{body}\n"));
+        self.sh(&format!("install -m 755 '{draft}' '{name}' && rm '{draft}'"));
+        self.path(name)
+    }
+
+    /// Reads a text file.
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        let path = self.path(name);
+        fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    }
+
+    /// A command that starts in the folder, with a git identity and none of the user's git set-up.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.root).envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_AUTHOR_NAME", "test"),
+            ("GIT_AUTHOR_EMAIL", "test@example.com"),
+            ("GIT_COMMITTER_NAME", "test"),
+            ("GIT_COMMITTER_EMAIL", "test@example.com"),
+            ("PYTHONDONTWRITEBYTECODE", "1"),
+        ]);
+        command
+    }
+
+    /// Runs a shell line that may fail.
+    pub fn try_sh(&self, line: &str) -> Output {
+        self.command("sh").args(["-c", line]).output().unwrap()
+    }
+
+    /// Runs a shell line that must succeed, and returns what it printed.
+    pub fn sh(&self, line: &str) -> String {
+        let output = self.try_sh(line);
+        let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "`{line}` failed:\n{stdout}{stderr}");
+        stdout
+    }
+}
