@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::Cancel;
+
 /// A project's folders, and the files that the disk alone does not show. Paths are absolute.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -21,6 +23,8 @@ pub struct Tree {
     pub targets: Vec<String>,
     /// The files that the change deleted.
     pub deleted: Vec<PathBuf>,
+    /// Stops the programs that a listing starts.
+    pub cancel: Cancel,
 }
 
 impl Tree {

@@ -1,0 +1,206 @@
+//! What a test runner must do to be driven by this crate.
+//!
+//! An adapter lists tests and runs one case at a time. It never schedules, pins, retries or
+//! keeps accounts. For each slot the core opens a [`Worker`], asks it to [`expand`] a listed test,
+//! has it [`run`] the cases, and ends with [`finish`].
+//!
+//! [`expand`]: Worker::expand
+//! [`run`]: Worker::run
+//! [`finish`]: Worker::finish
+
+use std::time::Duration;
+
+use rocsift_inventory::Inventory;
+
+use crate::{Context, End, Error, Kind, Launch, Log, Status, Suite, Tree};
+
+/// The built-in adapter for a suite.
+pub fn adapter(suite: &Suite, tree: &Tree) -> Box<dyn Adapter> {
+    let _ = tree;
+    match suite.kind {
+        Kind::Ctest => Box::new(Absent),
+
+        Kind::Lit => Box::new(Absent),
+
+        Kind::Pytest => Box::new(Absent),
+
+        Kind::Command => Box::new(Absent),
+    }
+}
+
+#[allow(dead_code)]
+struct Absent;
+
+impl Adapter for Absent {
+    fn list(&mut self) -> Result<Inventory, Error> {
+        Err(Error::Invalid("this kind of suite is not supported yet".into()))
+    }
+
+    fn repeat(&self, _: Case<'_>) -> Launch {
+        Launch::new("false")
+    }
+
+    fn open<'a>(&'a self, _: &Context<'a>) -> Result<Box<dyn Worker + 'a>, Error> {
+        Err(Error::Invalid("this kind of suite is not supported yet".into()))
+    }
+}
+
+/// A test runner. Tests are known by their position in the latest listing.
+pub trait Adapter: Send + Sync {
+    /// Lists the tests, and keeps what it takes to run them. Called again after a build.
+    fn list(&mut self) -> Result<Inventory, Error>;
+
+    /// The runner's version, such as `pytest 9.0.1`.
+    fn version(&self) -> Option<String> {
+        None
+    }
+
+    /// What the scheduler must respect for a test. Asked once for each planned test.
+    fn constraints(&self, test: usize) -> Constraints {
+        let _ = test;
+        Constraints::default()
+    }
+
+    /// The command with which a user repeats a case. The core adds the suite's variables and the
+    /// GPU pin, and quotes it.
+    fn repeat(&self, case: Case<'_>) -> Launch;
+
+    /// Opens a worker on a slot. An error gives up the suite's remaining tests and fails the run.
+    fn open<'a>(&'a self, context: &Context<'a>) -> Result<Box<dyn Worker + 'a>, Error>;
+}
+
+/// Runs cases one after another on one slot, in a long-lived process or in one for each.
+///
+/// After an error, a crash or a time-out the core drops the worker and opens another. After a GPU
+/// fault and around a retry it finishes the worker and opens another. Dropping must stop its
+/// processes, as dropping a [`Process`](crate::Process) does. Once the run is cancelled, anything
+/// but a real verdict is ignored.
+pub trait Worker: Send {
+    /// Finds the cases of a listed test. One worker is asked, but any may be given the cases.
+    fn expand(&mut self, test: usize) -> Result<Expansion, Error> {
+        let _ = test;
+        Ok(Expansion::Whole)
+    }
+
+    /// Runs a case. An error is for trouble that is not the test's: it leaves the case `not-run`.
+    fn run(&mut self, task: &Task<'_>) -> Result<Outcome, Error>;
+
+    /// Lets the runner end. An error, such as a bad exit after good results, fails the run.
+    fn finish(self: Box<Self>) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// The smallest thing that can be run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Case<'a> {
+    /// The position of the listed test.
+    pub test: usize,
+    /// A name from [`Expansion::Cases`], or none for the whole test.
+    pub name: Option<&'a str>,
+}
+
+/// What a listed test turns out to hold.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Expansion {
+    /// It runs as one case, under its own name.
+    Whole,
+    /// These cases, by the unique names that their results will have, in the order to run them.
+    /// With none the test is skipped, and a suite with none at all is an error unless allowed.
+    Cases(Vec<String>),
+    /// It has its result already: it failed, crashed, hung or skipped itself while being loaded.
+    Settled(Outcome),
+}
+
+/// An order to run one case.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Task<'a> {
+    /// What to run.
+    pub case: Case<'a>,
+    /// The case of the same test that this worker will probably be given next. Only a hint.
+    pub next: Option<Case<'a>>,
+    /// The time limit, with [`Constraints::timeout`] taken into account.
+    pub limit: Option<Duration>,
+}
+
+impl<'a> Task<'a> {
+    /// A task with no hint.
+    pub fn new(case: Case<'a>, limit: Option<Duration>) -> Self {
+        Self { case, next: None, limit }
+    }
+}
+
+/// How one execution of a case went.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The verdict. [`Status::Flaky`] is for a runner that made its own retries.
+    pub status: Status,
+    /// One line on why it did not pass.
+    pub message: Option<String>,
+    /// What it printed.
+    pub log: Log,
+    /// How long it took, if the call to the worker also covered a runner's start.
+    pub seconds: Option<f64>,
+    /// Whether the worker can run nothing more. The core then drops it.
+    pub worker_lost: bool,
+}
+
+impl Outcome {
+    /// An outcome with no message.
+    pub fn new(status: Status, log: Log) -> Self {
+        Self { status, message: None, log, seconds: None, worker_lost: false }
+    }
+
+    /// Adds the reason.
+    #[must_use]
+    pub fn because(mut self, message: impl Into<String>) -> Self {
+        self.message = Some(message.into());
+        self
+    }
+
+    /// The outcome of a program that is judged by its exit status.
+    pub fn of_exit(end: End, log: Log) -> Self {
+        match end {
+            End::Exited(0) => Self::new(Status::Passed, log),
+            End::Exited(_) => Self::new(Status::Failed, log).because(end.to_string()),
+            _ => Self::of_death(end, log),
+        }
+    }
+
+    /// The outcome of a case whose process ended without a verdict. Even status 0 is a crash.
+    pub fn of_death(end: End, log: Log) -> Self {
+        let (status, message) = match end {
+            End::Exited(_) => (Status::Crashed, format!("{end} before giving a result")),
+            End::Signalled(_) => (Status::Crashed, end.to_string()),
+            End::TimedOut(_) => (Status::TimedOut, end.to_string()),
+            End::Cancelled => (Status::NotRun, end.to_string()),
+        };
+        Self::new(status, log).because(message)
+    }
+}
+
+/// What the scheduler must respect for one test. Positions that are not planned are ignored.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Constraints {
+    /// Tests that must end first, however they end: `DEPENDS`, and a clean-up's fixture users.
+    pub after: Vec<usize>,
+    /// Tests that must succeed first, or this one is `not-run`: its fixtures' set-up. Processes
+    /// that those leave in the background live until the run ends.
+    pub requires: Vec<usize>,
+    /// Names that only one running test may hold: `RESOURCE_LOCK`.
+    pub locks: Vec<String>,
+    /// Whether nothing else may run meanwhile: `RUN_SERIAL`.
+    pub serial: bool,
+    /// How many of the run's parallel jobs it counts for: `PROCESSORS`. 0 counts as 1.
+    pub processors: usize,
+    /// How many GPUs it asks for itself: `RESOURCE_GROUPS`.
+    pub gpus: usize,
+    /// Its own time limit. The shorter of this and the run's holds.
+    pub timeout: Option<Duration>,
+    /// The runner's guess at its seconds, used where no duration is recorded: `COST`.
+    pub cost: Option<f64>,
+}

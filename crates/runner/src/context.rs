@@ -1,0 +1,64 @@
+//! The slot that a worker runs on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::process::Lingering;
+use crate::{Cancel, End, Error, Launch, Process, Sink, Suite};
+
+/// What a [`Worker`](crate::Worker) needs to start processes on its slot. It is cheap to clone.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Context<'a> {
+    /// The suite.
+    pub suite: &'a Suite,
+    /// The positions of all its planned tests, ascending. The worker may be given any of them.
+    pub tests: &'a [usize],
+    /// How many GPUs the slot has. Its processes see them numbered from 0.
+    pub gpus: usize,
+    /// The GPU pin and the stress settings. They override all other variables, and must reach
+    /// the tests also through a runner that filters the environment.
+    pub forced: Vec<(String, String)>,
+    /// An empty folder for this worker alone, removed after it.
+    pub scratch: PathBuf,
+    /// How long a runner may stay silent while it starts, loads tests or ends.
+    pub patience: Option<Duration>,
+    /// Stops the processes.
+    pub cancel: Cancel,
+    /// Set for a fixture's set-up, whose background processes must outlive it.
+    pub(crate) lingering: Option<Arc<Lingering>>,
+}
+
+impl<'a> Context<'a> {
+    /// A slot with no GPU and no limit, for driving a worker by hand.
+    pub fn new(suite: &'a Suite, tests: &'a [usize], scratch: impl Into<PathBuf>) -> Self {
+        Self {
+            suite,
+            tests,
+            gpus: 0,
+            forced: Vec::new(),
+            scratch: scratch.into(),
+            patience: None,
+            cancel: Cancel::default(),
+            lingering: None,
+        }
+    }
+
+    /// Starts a process on this slot. Build `launch` with [`Launch::in_suite`].
+    pub fn start(&self, launch: Launch) -> Result<Process, Error> {
+        let mut process = launch.envs(self.forced.iter().cloned()).start(&self.cancel)?;
+        process.linger_in(self.lingering.clone());
+        Ok(process)
+    }
+
+    /// Runs a process on this slot to its end.
+    pub fn run(
+        &self,
+        launch: Launch,
+        limit: Option<Duration>,
+        sink: &mut dyn Sink,
+    ) -> Result<End, Error> {
+        self.start(launch)?.wait(limit, sink)
+    }
+}

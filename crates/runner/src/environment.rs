@@ -1,0 +1,45 @@
+//! Which inherited variables tests must not see, and which they must.
+
+use std::env;
+use std::ffi::OsString;
+
+/// Each can drop tests or turn a failure into a pass. `PYTEST_ADDOPTS` is not here: projects
+/// rely on it, so the pytest adapter guards against its misuse instead.
+const STRIPPED: &[&str] = &[
+    "GTEST_FAIL_FAST",
+    "GTEST_FILTER",
+    "GTEST_FLAGFILE",
+    "GTEST_LIST_TESTS",
+    "GTEST_REPEAT",
+    "GTEST_SHARD_INDEX",
+    "GTEST_SHARD_STATUS_FILE",
+    "GTEST_TOTAL_SHARDS",
+    "LIT_FILTER",
+    "LIT_FILTER_OUT",
+    "LIT_NUM_SHARDS",
+    "LIT_OPTS",
+    "LIT_RUN_SHARD",
+    "LIT_UNSUPPORTED",
+    "LIT_XFAIL",
+    "LIT_XFAIL_NOT",
+    "PYTHONOPTIMIZE",
+    "TESTBRIDGE_TEST_ONLY",
+    "TEST_SHARD_INDEX",
+    "TEST_TOTAL_SHARDS",
+];
+
+const GPU_PREFIXES: &[&str] = &["AMD_", "CUDA_VISIBLE_", "GPU_", "HIP_", "HSA_", "ROCM_", "ROCR_"];
+
+/// The inherited variables that are set and that [`Launch::in_suite`](crate::Launch::in_suite)
+/// removes, because they filter tests or hide failures. A suite's own `env` may set them again.
+pub fn stripped_variables() -> impl Iterator<Item = &'static str> {
+    STRIPPED.iter().copied().filter(|name| env::var_os(name).is_some())
+}
+
+/// The names of the inherited ROCm variables, which a runner that filters the environment must
+/// forward.
+pub fn gpu_variables() -> impl Iterator<Item = OsString> {
+    env::vars_os().map(|(name, _)| name).filter(|name| {
+        GPU_PREFIXES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+    })
+}

@@ -1,0 +1,3 @@
+//! The runner against real programs.
+
+mod process;
