@@ -1,0 +1,139 @@
+//! The files that an import can find: those on disk, those to be built and those just deleted.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The names in a folder, and whether each is a folder itself.
+pub(crate) type Listing = BTreeMap<OsString, bool>;
+
+#[derive(Default)]
+pub(crate) struct Disk {
+    /// What is known of each folder beyond the disk.
+    unseen: FxHashMap<PathBuf, Listing>,
+    listings: FxHashMap<PathBuf, Arc<Listing>>,
+    walks: FxHashMap<PathBuf, Arc<[PathBuf]>>,
+    outputs: FxHashSet<PathBuf>,
+    /// Build outputs by their name up to the first dot.
+    outputs_by_stem: FxHashMap<String, Vec<PathBuf>>,
+    /// The project's root, within which a name may mean any file or folder.
+    pub project: Option<PathBuf>,
+    by_name: Option<FxHashMap<OsString, Vec<PathBuf>>>,
+}
+
+impl Disk {
+    pub(crate) fn new(outputs: &[PathBuf], deleted: &[PathBuf]) -> Self {
+        let mut disk = Self { outputs: outputs.iter().cloned().collect(), ..Self::default() };
+        for file in outputs.iter().chain(deleted) {
+            for (height, path) in file.ancestors().enumerate() {
+                let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { break };
+                let listing = disk.unseen.entry(folder.to_owned()).or_default();
+                if listing.insert(name.to_owned(), height > 0) == Some(true) {
+                    listing.insert(name.to_owned(), true);
+                    break;
+                }
+            }
+        }
+        for output in outputs {
+            if let Some(stem) = output.file_prefix().and_then(OsStr::to_str) {
+                disk.outputs_by_stem.entry(stem.to_owned()).or_default().push(output.clone());
+            }
+        }
+        disk
+    }
+
+    pub(crate) fn list(&mut self, folder: &Path) -> Arc<Listing> {
+        if let Some(listing) = self.listings.get(folder) {
+            return Arc::clone(listing);
+        }
+        let mut listing = self.unseen.get(folder).cloned().unwrap_or_default();
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let is_folder = entry
+                .file_type()
+                .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
+            listing.insert(entry.file_name(), is_folder);
+        }
+        Arc::clone(self.listings.entry(folder.to_owned()).or_insert(Arc::new(listing)))
+    }
+
+    /// Whether a path is a folder, or `None` if there is no such thing.
+    pub(crate) fn is_folder(&mut self, path: &Path) -> Option<bool> {
+        self.list(path.parent()?).get(path.file_name()?).copied()
+    }
+
+    pub(crate) fn is_package(&mut self, folder: &Path) -> bool {
+        self.list(folder).contains_key(OsStr::new("__init__.py"))
+    }
+
+    pub(crate) fn is_output(&self, path: &Path) -> bool {
+        self.outputs.contains(path)
+    }
+
+    pub(crate) fn outputs_with_stem(&self, stem: &str) -> &[PathBuf] {
+        self.outputs_by_stem.get(stem).map_or(&[], Vec::as_slice)
+    }
+
+    /// The files below a folder, but for those in hidden folders, build trees and environments.
+    pub(crate) fn walk(&mut self, top: &Path) -> Arc<[PathBuf]> {
+        if let Some(files) = self.walks.get(top) {
+            return Arc::clone(files);
+        }
+        let (mut files, mut pending) = (Vec::new(), vec![top.to_owned()]);
+        let mut followed = FxHashSet::default();
+        while let Some(folder) = pending.pop() {
+            let listing = self.list(&folder);
+            let marks = ["pyvenv.cfg", "conda-meta", "CMakeCache.txt", "build.ninja"];
+            if folder != top && marks.iter().any(|mark| listing.contains_key(OsStr::new(mark))) {
+                continue;
+            }
+            for (name, &is_folder) in listing.iter() {
+                let path = folder.join(name);
+                if !is_folder {
+                    files.push(path);
+                } else if !is_clutter(name) && self.may_enter(&path, &mut followed) {
+                    pending.push(path);
+                }
+            }
+        }
+        Arc::clone(self.walks.entry(top.to_owned()).or_insert(files.into()))
+    }
+
+    /// Follows a link once, unless it leads back up or out of the project.
+    fn may_enter(&self, folder: &Path, followed: &mut FxHashSet<PathBuf>) -> bool {
+        if !folder.is_symlink() {
+            return true;
+        }
+        folder.canonicalize().is_ok_and(|real| {
+            !folder.starts_with(&real)
+                && self.project.as_ref().is_none_or(|project| real.starts_with(project))
+                && followed.insert(real)
+        })
+    }
+
+    /// The project's files and folders with this name.
+    pub(crate) fn named(&mut self, name: &str) -> Vec<PathBuf> {
+        let Some(project) = self.project.clone() else { return Vec::new() };
+        if self.by_name.is_none() {
+            let files = self.walk(&project);
+            let mut seen = FxHashSet::from_iter([project.as_path()]);
+            let mut by_name = FxHashMap::<_, Vec<_>>::default();
+            for file in files.iter() {
+                for path in file.ancestors().take_while(|path| seen.insert(path)) {
+                    let name = path.file_name().unwrap_or_default().to_owned();
+                    by_name.entry(name).or_default().push(path.to_owned());
+                }
+            }
+            self.by_name = Some(by_name);
+        }
+        self.by_name.as_ref().and_then(|all| all.get(OsStr::new(name))).cloned().unwrap_or_default()
+    }
+}
+
+fn is_clutter(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
+        || matches!(name.to_str(), Some("__pycache__" | "node_modules" | "site-packages"))
+}
