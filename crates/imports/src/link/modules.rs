@@ -166,7 +166,8 @@ impl Linker {
             origin.roots.iter().chain(&self.search_path).chain(project).cloned().collect()
         } else {
             edges.node(Node::AnyModule, false);
-            for root in &origin.roots {
+            let project = self.disk.project.as_ref();
+            for root in origin.roots.iter().filter(|r| project.is_none_or(|p| !r.starts_with(p))) {
                 edges.node(Node::Matches(root.clone(), "**/*.py".to_owned()), false);
             }
             return;

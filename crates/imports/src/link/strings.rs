@@ -199,7 +199,7 @@ impl Linker {
                 self.link_folder(origin, place, &glob, true, edges);
             }
             edges.leaf(Use::Glob(format!("/**/{}/{glob}", globset::escape(&tail))), false);
-        } else if pattern.contains('/') || text::extension(&rest).is_some() {
+        } else if pattern.contains(['/', '.']) {
             let stem = text::without_extension(&rest);
             let is_specific = stem.contains(char::is_alphanumeric);
             let glob = format!("**/{}", glob.trim_start_matches("**/"));

@@ -295,6 +295,9 @@ impl<'a> Walker<'a> {
         let programs =
             programs.texts.iter().take(if programs.is_container { 1 } else { usize::MAX });
         for program in programs.filter_map(|line| line.split(' ').next()) {
+            if program.contains(HOLE) && !program.contains('/') {
+                self.note(&Values::one(format!("{HOLE}/{program}")), Role::Passed);
+            }
             self.facts.runs_unknown_program |=
                 program.starts_with(ENV) && text::file_name(program).chars().all(text::is_wild);
         }

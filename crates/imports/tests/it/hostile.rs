@@ -1,0 +1,38 @@
+//! Input that must get a quick answer in bounded memory.
+
+use rocsift_imports::Resolver;
+use rocsift_testkit::Scratch;
+
+use crate::check;
+
+#[test]
+fn deep_nesting_errs_wide() {
+    for script in [
+        format!("x = {}1{}", "(".repeat(200_000), ")".repeat(200_000)),
+        format!("x = {}1{}", "[".repeat(5_000), "]".repeat(5_000)),
+        format!("x = 1{}", "+1".repeat(50_000)),
+        format!("x = a{}", ".b()".repeat(140)),
+    ] {
+        assert_eq!(check(&script, &[("?src/a.py", "")]).warnings.len(), 1);
+    }
+}
+
+#[test]
+fn doubling_strings_stay_small() {
+    let lines = (1..100).map(|n| format!("v{n} = v{0} + v{0} if c else v{0} + 'x'\n", n - 1));
+    let script = format!("v0 = 'ab'\n{}import a", lines.collect::<String>());
+    check(&script, &[("+src/a.py", ""), ("-src/b.py", "")]);
+}
+
+#[test]
+fn fifos_loops_and_bad_bytes() {
+    let project = Scratch::with(&[("kern/a.py", "")]);
+    project.write(
+        "run.py",
+        b"# \xff\nimport pipe, os\ndef f(n): __import__('kern.' + n)\nos.walk('.')",
+    );
+    project.sh("mkfifo pipe.py && ln -s . kern/loop && ln -s self.py self.py");
+    let mut resolver = Resolver::new(Vec::new(), &[], &[]).in_project(project.root());
+    let files = resolver.files(&project.path("run.py"));
+    assert!(files.contains(&project.path("pipe.py")) && files.contains(&project.path("kern/a.py")));
+}
