@@ -1,0 +1,112 @@
+//! The selection, as far as a report needs it.
+
+use serde::{Deserialize, Serialize};
+
+/// What was selected, and why.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// Equal for all shards of one lane, and different if the code or the selection differs.
+    pub fingerprint: String,
+    /// Every known test, of all shards.
+    pub tests: Vec<PlannedTest>,
+    /// The change.
+    pub changes: Vec<ChangedFile>,
+    /// What made the selection wider than the graph asked for, one sentence each.
+    pub widened: Vec<String>,
+    /// How much of the build the selected tests need.
+    pub build: Option<BuildSteps>,
+}
+
+/// A test, and the decision about it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PlannedTest {
+    /// The suite's name.
+    pub suite: String,
+    /// Its name. A result covers it if it has this `name`, or is `part_of` it.
+    pub name: String,
+    /// Whether it is to run.
+    pub decision: Decision,
+    /// Why, in one line.
+    pub reason: String,
+    /// The steps from a changed file to the test.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chain: Vec<String>,
+    /// The hardware that would test it, if this lane cannot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub needs: Option<String>,
+    /// How long it took when it last ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    /// The shard that runs it, from 1. With `None`, every shard owes a result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<u32>,
+    /// The placeholder that stood for it before the build. That one then needs no result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    /// Whether the lack of a result fails the run.
+    pub blocking: bool,
+}
+
+impl PlannedTest {
+    /// A blocking test in no particular shard.
+    pub fn new(
+        suite: impl Into<String>,
+        name: impl Into<String>,
+        decision: Decision,
+        reason: impl Into<String>,
+    ) -> Self {
+        Self {
+            suite: suite.into(),
+            name: name.into(),
+            decision,
+            reason: reason.into(),
+            chain: Vec::new(),
+            needs: None,
+            seconds: None,
+            shard: None,
+            origin: None,
+            blocking: true,
+        }
+    }
+}
+
+/// Whether a test is to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Decision {
+    /// It is selected.
+    Run,
+    /// The change does not reach it. A shadow run runs it all the same.
+    Unaffected,
+    /// It would be run, but this lane's hardware does not fit it.
+    Incompatible,
+}
+
+/// A file of the change.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ChangedFile {
+    /// Its path in the project.
+    pub path: String,
+    /// What it selects and why, in one line.
+    pub explanation: String,
+}
+
+impl ChangedFile {
+    /// A file and its explanation.
+    pub fn new(path: impl Into<String>, explanation: impl Into<String>) -> Self {
+        Self { path: path.into(), explanation: explanation.into() }
+    }
+}
+
+/// A share of a build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BuildSteps {
+    /// The steps that the selected tests need.
+    pub needed: usize,
+    /// The steps of a full build.
+    pub total: usize,
+}
