@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use rocsift_gpu_detect::Machine;
 use rocsift_runner::TestResult;
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +44,7 @@ pub struct Run {
     pub shard: Option<Shard>,
     /// Whether it also ran the unaffected tests, to check the selection.
     pub shadow: bool,
-    /// The GPUs that were measured, in the order that attempts refer to.
+    /// The GPUs that were measured, in the order that attempts refer to. See [`Run::set_machine`].
     pub gpus: Vec<Gpu>,
     /// Versions by name: `rocm`, `ctest`, `lit`, `pytest`, `python`.
     pub versions: BTreeMap<String, String>,
@@ -58,6 +59,20 @@ pub struct Run {
 }
 
 impl Run {
+    /// Records a probe's GPUs, and the versions of ROCm, its runtime and the driver.
+    pub fn set_machine(&mut self, machine: &Machine) {
+        self.gpus = machine.gpus.iter().map(Gpu::from).collect();
+        let versions = [
+            ("rocm", &machine.rocm_version),
+            ("hsa-runtime", &machine.runtime_version),
+            ("amdgpu", &machine.driver_version),
+            ("gfx-override", &machine.gfx_override),
+        ];
+        for (name, version) in versions {
+            self.versions.extend(version.clone().map(|version| (name.to_owned(), version)));
+        }
+    }
+
     /// The name under which shards are merged: the field `lane`, the architectures, or `none`.
     pub fn lane(&self) -> String {
         let mut architectures: Vec<_> = self.architectures.iter().map(String::as_str).collect();
@@ -111,8 +126,28 @@ pub struct Gpu {
     pub apu: bool,
     /// Its compute units.
     pub compute_units: Option<u32>,
+    /// The lanes of a wavefront.
+    pub wavefront_size: Option<u32>,
     /// Its memory.
     pub memory_bytes: Option<u64>,
+    /// What tells it from others of its kind.
+    pub uuid: Option<String>,
+}
+
+impl From<&rocsift_gpu_detect::Gpu> for Gpu {
+    fn from(gpu: &rocsift_gpu_detect::Gpu) -> Self {
+        Self {
+            arch: gpu.arch.clone(),
+            name: Some(gpu.name.clone()).filter(|name| *name != gpu.arch),
+            xnack: gpu.xnack,
+            sramecc: gpu.sramecc,
+            apu: gpu.apu,
+            compute_units: Some(gpu.compute_units).filter(|&units| units > 0),
+            wavefront_size: Some(gpu.wavefront_size).filter(|&size| size > 0),
+            memory_bytes: gpu.memory_bytes,
+            uuid: gpu.uuid.clone(),
+        }
+    }
 }
 
 /// How results are judged and presented.
