@@ -161,6 +161,10 @@ impl Outcome {
         self
     }
 
+    pub(crate) fn ends_worker(&self) -> bool {
+        self.worker_lost || matches!(self.status, Status::Crashed | Status::TimedOut)
+    }
+
     /// The outcome of a program that is judged by its exit status.
     pub fn of_exit(end: End, log: Log) -> Self {
         match end {

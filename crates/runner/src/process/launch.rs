@@ -92,6 +92,12 @@ impl Launch {
         self
     }
 
+    /// Sets a variable, unless it was set or removed already.
+    pub(crate) fn env_default(mut self, name: &str, value: &str) -> Self {
+        self.env.entry(name.into()).or_insert_with(|| Some(value.into()));
+        self
+    }
+
     /// Removes a variable.
     pub fn env_remove(mut self, name: impl Into<OsString>) -> Self {
         self.env.insert(name.into(), None);

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
+pub(crate) use self::family::Adoption;
 use self::group::Group;
 pub(crate) use self::group::Lingering;
 pub(crate) use self::guardian::Guardian;

@@ -1,0 +1,256 @@
+//! The state that the lanes share, and every decision on it. Nothing here blocks.
+
+use std::collections::VecDeque;
+
+use super::crew::{Crew, Hand, Post};
+use super::journal::Earlier;
+use super::ledger::{Emptiness, Ledger};
+use super::plan::Plan;
+use super::queue::{Queue, Unit, Work};
+use super::resources::{Lease, Resources};
+use super::{Problem, Report};
+use crate::{Error, Status};
+
+/// Unless GPUs or `-j` ask for it, fewer cases than this stay together and in order.
+const WORTH_SPREADING: usize = 64;
+
+pub(super) struct Board<'a> {
+    plan: &'a Plan<'a>,
+    pub(super) ledger: Ledger<'a>,
+    pub(super) resources: Resources<'a>,
+    pub(super) crew: Crew<'a>,
+    queue: Queue<'a>,
+    progress: Vec<Progress>,
+    /// For each suite, why its runner is not tried any more.
+    given_up: Vec<Option<String>>,
+    /// Why nothing more may start.
+    halted: Option<String>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// How many other jobs must still end before it starts.
+    waits: usize,
+    /// How many of its cases have no final result.
+    open: usize,
+    /// Its short cases that no lane has taken.
+    rest: VecDeque<usize>,
+    rest_is_queued: bool,
+    spread: bool,
+}
+
+/// Work for a lane, with all that it needs.
+pub(super) struct Turn<'a> {
+    pub(super) work: Work,
+    pub(super) lease: Lease,
+    pub(super) post: Post,
+    /// An idle worker for this post, if there was one.
+    pub(super) hand: Option<Hand<'a>>,
+    /// Idle workers that must end first.
+    pub(super) evicted: Vec<Hand<'a>>,
+}
+
+impl<'a> Board<'a> {
+    pub(super) fn new(plan: &'a Plan<'a>, earlier: Earlier) -> Self {
+        let fresh = |waits| Progress { waits, open: 1, ..Progress::default() };
+        let mut board = Self {
+            plan,
+            ledger: Ledger::new(plan, earlier.results),
+            resources: Resources::new(plan),
+            crew: Crew::default(),
+            queue: Queue::new(plan),
+            progress: plan.steps.iter().map(|step| fresh(step.waits)).collect(),
+            given_up: vec![None; plan.suites.len()],
+            halted: None,
+        };
+        earlier.problems.into_iter().for_each(|problem| board.ledger.complain(problem));
+        board.admit((0..plan.steps.len()).filter(|&job| plan.steps[job].waits == 0).collect());
+        board
+    }
+
+    /// The next turn that can start now. `suite` is the one that the lane last worked for.
+    pub(super) fn take_turn(&mut self, suite: Option<usize>) -> Option<Turn<'a>> {
+        while !self.is_stopping() {
+            let unit = self.queue.pop(&self.resources, suite)?;
+            let (job, work) = (unit.job(), unit.work());
+            self.progress[job].rest_is_queued &= work != Work::Rest;
+            if work == Work::Rest && self.progress[job].rest.is_empty() {
+                // Other lanes got there first.
+            } else if let Some(reason) = self.obstacle(job) {
+                self.abandon(job, work, &reason);
+            } else {
+                return Some(self.begin(job, work));
+            }
+        }
+        None
+    }
+
+    pub(super) fn end_turn(&mut self, turn: Turn<'a>) {
+        self.resources.give_back(&turn.lease);
+        self.queue.wake(self.plan.steps[turn.lease.job].locks.iter().copied());
+        self.queue_rest(turn.lease.job);
+        self.crew.rest(turn.hand);
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.halted.is_some() || self.plan.options.cancel.signal().is_some()
+    }
+
+    /// Queues a job's cases. Returns whether the lane that found them should go on with them.
+    pub(super) fn expand(&mut self, job: usize, mut cases: Vec<String>) -> bool {
+        let plan = self.plan;
+        let why = if cases.is_empty() { Emptiness::NoneCollected } else { Emptiness::NoneMatched };
+        if let Some(filter) = &plan.jobs[job].only_cases {
+            cases.retain(|name| filter.matches(name));
+        }
+        if cases.is_empty() {
+            self.ledger.note_empty(job, why);
+            self.close_case(job);
+            return false;
+        }
+        if let Some(seed) = plan.variation.shuffle {
+            fastrand::Rng::with_seed(seed ^ job as u64).shuffle(&mut cases);
+        }
+        let asked = plan.options.jobs.is_some() || plan.shape(job).gpus > 0;
+        let spread = plan.lanes > 1 && (asked || cases.len() >= WORTH_SPREADING);
+        let seconds = |name: &String| plan.options.durations.get(&plan.suite(job).name, name);
+        let is_long = |&seconds: &f64| spread && seconds >= plan.long;
+        let long: Vec<_> = cases.iter().map(|name| seconds(name).filter(is_long)).collect();
+        let open = self.ledger.expand(job, cases);
+        let progress = &mut self.progress[job];
+        (progress.open, progress.spread) = (progress.open + open.len(), spread);
+        for &case in &open {
+            match long[case] {
+                Some(seconds) => self.queue.push(Unit::new(job, Work::Case(case), seconds)),
+                None => progress.rest.push_back(case),
+            }
+        }
+        let all_short = progress.rest.len() == open.len();
+        if spread {
+            self.queue_rest(job);
+        }
+        self.close_case(job);
+        all_short
+    }
+
+    /// The next short case of a job for the lane that holds this lease, and the one after it.
+    pub(super) fn next_case(&mut self, lease: &Lease) -> Option<(usize, Option<usize>)> {
+        let given_up = self.given_up[self.plan.jobs[lease.job].suite].is_some();
+        if given_up || self.is_stopping() || !self.resources.is_current(lease) {
+            return None;
+        }
+        let rest = &mut self.progress[lease.job].rest;
+        Some((rest.pop_front()?, rest.front().copied()))
+    }
+
+    pub(super) fn retry(&mut self, job: usize, case: usize) {
+        self.queue.push(Unit::new(job, Work::Retry(case), f64::INFINITY));
+    }
+
+    /// Notes that one of a job's cases has its final result.
+    pub(super) fn close_case(&mut self, job: usize) {
+        self.progress[job].open -= 1;
+        if self.progress[job].open == 0 {
+            let ready = self.release_successors(job);
+            self.admit(ready);
+        }
+    }
+
+    pub(super) fn give_up(&mut self, suite: usize, reason: String) {
+        self.given_up[suite].get_or_insert(reason);
+    }
+
+    /// Ends the run, since its results can no longer be kept.
+    pub(super) fn halt(&mut self, error: Error) {
+        if self.halted.is_none() {
+            self.halted = Some(format!("the run was given up: {error}"));
+            self.ledger.complain(Problem::new(None, error));
+        }
+    }
+
+    pub(super) fn into_report(self) -> Report {
+        let signal = self.plan.options.cancel.signal();
+        let stopped = signal.map(|signal| format!("the run was stopped by signal {signal}"));
+        let reason = self.halted.or(stopped);
+        let reason = reason.as_deref().unwrap_or("it waits for tests that wait for each other");
+        Report { signal, retired: self.resources.retired(), ..self.ledger.close(reason) }
+    }
+
+    /// Queues jobs whose predecessors have ended, or ends them if they are not to run.
+    fn admit(&mut self, mut ready: Vec<usize>) {
+        while let Some(job) = ready.pop() {
+            let step = &self.plan.steps[job];
+            if let Some(&setup) = step.requires.iter().find(|&&job| !self.ledger.succeeded(job)) {
+                let reason = format!("its fixture `{}` did not succeed", self.plan.name(setup));
+                self.ledger.excuse(job, 0, Status::NotRun, &reason);
+            }
+            if self.ledger.result(job, 0).is_some() {
+                ready.extend(self.release_successors(job));
+            } else {
+                self.queue.push(Unit::new(job, Work::Start, step.urgency));
+            }
+        }
+    }
+
+    /// Returns the jobs that waited only for this one.
+    fn release_successors(&mut self, job: usize) -> Vec<usize> {
+        let mut successors = self.plan.steps[job].successors.clone();
+        successors.retain(|&later| {
+            self.progress[later].waits -= 1;
+            self.progress[later].waits == 0
+        });
+        successors
+    }
+
+    /// Short cases are shared out last: they fill the gaps that whole tests leave.
+    fn queue_rest(&mut self, job: usize) {
+        let progress = &mut self.progress[job];
+        if !progress.rest.is_empty() && !progress.rest_is_queued {
+            progress.rest_is_queued = true;
+            self.queue.push(Unit::new(job, Work::Rest, f64::NEG_INFINITY));
+        }
+    }
+
+    /// Why a job can never run, if it cannot.
+    fn obstacle(&mut self, job: usize) -> Option<String> {
+        let shape = self.plan.shape(job);
+        if self.resources.can_ever_run(shape) {
+            return self.given_up[shape.suite].clone();
+        }
+        let (needed, fitting) = (shape.gpus, shape.fits.len());
+        if fitting >= needed {
+            return Some("the GPUs that it can run on were retired after a hang".into());
+        }
+        let lack = format!("needs {needed} GPU(s), and this machine has {fitting} that it can use");
+        if self.plan.jobs[job].blocking {
+            let error = Error::Machine(format!("`{}` {lack}", self.plan.name(job)));
+            self.ledger.complain(Problem::new(Some(self.plan.suite(job)), error));
+        }
+        Some(format!("it {lack}"))
+    }
+
+    fn abandon(&mut self, job: usize, work: Work, reason: &str) {
+        let cases = match work {
+            Work::Start => [0].into(),
+            Work::Case(case) | Work::Retry(case) => [case].into(),
+            Work::Rest => std::mem::take(&mut self.progress[job].rest),
+        };
+        for case in cases {
+            self.ledger.excuse(job, case, Status::NotRun, reason);
+            self.close_case(job);
+        }
+    }
+
+    fn begin(&mut self, job: usize, work: Work) -> Turn<'a> {
+        if work == Work::Rest && self.progress[job].spread && self.progress[job].rest.len() > 1 {
+            self.queue_rest(job);
+        }
+        let lease =
+            self.resources.take(job, |gpu| self.crew.is_warm(self.plan.jobs[job].suite, gpu));
+        let post = Post::new(self.plan, &lease);
+        let mut hand = self.crew.hire(&post);
+        let mut evicted = self.crew.evict(&post);
+        evicted.extend(hand.take_if(|_| matches!(work, Work::Retry(_))));
+        Turn { work, lease, post, hand, evicted }
+    }
+}

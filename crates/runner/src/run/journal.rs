@@ -1,0 +1,187 @@
+//! `journal.jsonl`: a header, then a line for each result as it happens.
+//!
+//! A later line for the same case replaces an earlier one. A last line with no newline was torn by
+//! a kill or a full disk, and is dropped.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::Plan;
+use super::{Problem, log_name, write_log};
+use crate::{Error, Lock, Log, Status, TestResult};
+
+const SCHEMA: u32 = 1;
+const MAX_LINE: u64 = 64 << 20;
+
+pub(super) struct Journal {
+    bundle: PathBuf,
+    path: PathBuf,
+    lock: Lock,
+    /// Whether a write has failed. Nothing may follow a torn line.
+    torn: Mutex<bool>,
+}
+
+/// What a resumed journal holds.
+#[derive(Default)]
+pub(super) struct Earlier {
+    /// Each with its job.
+    pub(super) results: Vec<(usize, TestResult)>,
+    pub(super) problems: Vec<Problem>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Header {
+    schema: u32,
+    #[serde(default)]
+    fingerprint: String,
+    /// A digest of the jobs' names, since entries refer to jobs by position.
+    #[serde(default)]
+    jobs: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Entry<'a> {
+    Result { job: usize, test: Cow<'a, TestResult> },
+    Problem { suite: Option<String>, blocking: bool, message: String },
+}
+
+impl Journal {
+    /// Locks the bundle's journal, and resumes or restarts it.
+    pub(super) fn open(plan: &Plan<'_>) -> Result<(Self, Earlier), Error> {
+        let bundle = plan.options.bundle.clone();
+        let path = bundle.join("journal.jsonl");
+        let existed = path.exists();
+        let lock = Lock::try_acquire(&path)?.ok_or_else(|| {
+            let bundle = bundle.display();
+            Error::Invalid(format!("another run is writing to {bundle}; choose another folder"))
+        })?;
+        let journal = Self { bundle, path, lock, torn: Mutex::new(false) };
+        let header = Header::of(plan);
+        let (earlier, length) = match plan.options.resume {
+            true => journal.read(&header, plan.jobs.len())?,
+            false => (Earlier::default(), 0),
+        };
+        journal.lock.file().set_len(length).map_err(Error::io(&journal.path))?;
+        if length == 0 {
+            if existed {
+                _ = fs::remove_dir_all(journal.bundle.join("logs/tests"));
+            }
+            journal.append(&header)?;
+        }
+        Ok((journal, earlier))
+    }
+
+    /// Writes the log of a result's last attempt, then the result.
+    pub(super) fn record(
+        &self,
+        job: usize,
+        case: usize,
+        result: &mut TestResult,
+        log: &Log,
+    ) -> Result<(), Error> {
+        let number = result.attempts.len();
+        if let Some(attempt) = result.attempts.last_mut().filter(|_| !log.is_empty()) {
+            let name = log_name("tests", &result.name, &format!("{job}-{case}-{number}"));
+            write_log(&self.bundle.join(&name), log)?;
+            attempt.log = Some(name);
+        }
+        if result.status == Status::NotRun {
+            return Ok(());
+        }
+        self.append(&Entry::Result { job, test: Cow::Borrowed(result) })
+    }
+
+    pub(super) fn record_problem(&self, problem: &Problem) -> Result<(), Error> {
+        let (suite, message) = (problem.suite.clone(), problem.error.to_string());
+        self.append(&Entry::Problem { suite, blocking: problem.blocking, message })
+    }
+
+    /// Some file systems report a full disk only now.
+    pub(super) fn close(self) -> Result<(), Error> {
+        self.lock.file().sync_data().map_err(Error::io(&self.path))
+    }
+
+    fn append(&self, entry: &impl Serialize) -> Result<(), Error> {
+        let mut line = serde_json::to_vec(entry).map_err(|it| Error::io(&self.path)(it.into()))?;
+        line.push(b'\n');
+        let mut torn = self.torn.lock().unwrap_or_else(PoisonError::into_inner);
+        if *torn {
+            return Ok(());
+        }
+        self.lock
+            .file()
+            .write_all(&line)
+            .inspect_err(|_| *torn = true)
+            .map_err(Error::io(&self.path))
+    }
+
+    /// Returns the entries, and the length of the whole lines.
+    fn read(&self, expected: &Header, jobs: usize) -> Result<(Earlier, u64), Error> {
+        let mut reader = BufReader::new(self.lock.file());
+        let (mut earlier, mut length, mut line) = (Earlier::default(), 0, Vec::new());
+        let mut positions = HashMap::new();
+        for number in 1.. {
+            line.clear();
+            let read = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line);
+            let read = read.map_err(Error::io(&self.path))? as u64;
+            if !line.ends_with(b"\n") && read < MAX_LINE {
+                break;
+            }
+            length += read;
+            let damaged = || self.refusal(&format!("line {number} is damaged"));
+            if number == 1 {
+                self.check(&serde_json::from_slice(&line).map_err(|_| damaged())?, expected)?;
+                continue;
+            }
+            match serde_json::from_slice(&line).map_err(|_| damaged())? {
+                Entry::Result { job, .. } if job >= jobs => return Err(damaged()),
+                Entry::Result { job, test } => {
+                    let (key, next) = ((job, test.name.clone()), earlier.results.len());
+                    match earlier.results.get_mut(*positions.entry(key).or_insert(next)) {
+                        Some(replaced) => replaced.1 = test.into_owned(),
+                        None => earlier.results.push((job, test.into_owned())),
+                    }
+                }
+                Entry::Problem { suite, blocking, message } => {
+                    let error = Error::Runner { message, output: String::new() };
+                    earlier.problems.push(Problem { suite, blocking, error });
+                }
+            }
+        }
+        Ok((earlier, length))
+    }
+
+    fn check(&self, found: &Header, expected: &Header) -> Result<(), Error> {
+        if found.schema != SCHEMA {
+            return Err(self.refusal("another version of rocsift wrote it"));
+        }
+        if found != expected {
+            return Err(self.refusal("the code or the plan has changed since it was written"));
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, cause: &str) -> Error {
+        let path = self.path.display();
+        Error::Invalid(format!("cannot resume {path}: {cause}; run again without --resume"))
+    }
+}
+
+impl Header {
+    fn of(plan: &Plan<'_>) -> Self {
+        let mut digest = blake3::Hasher::new();
+        for (index, job) in plan.jobs.iter().enumerate() {
+            let (suite, name) = (&plan.suite(index).name, plan.name(index));
+            digest.update(format!("{suite}\0{}\0{name}\0", job.test).as_bytes());
+        }
+        let (fingerprint, jobs) = (plan.options.fingerprint.clone(), digest.finalize().to_string());
+        Self { schema: SCHEMA, fingerprint, jobs }
+    }
+}
