@@ -1,0 +1,221 @@
+//! What a file is to one kernel's ROCm build and tests.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::Kernel;
+use crate::files::{self, resolve};
+use crate::kernel::MANIFEST;
+
+/// Why a changed file does or does not matter on ROCm.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// It is in the `src` list of this section, which is built for ROCm.
+    Source(String),
+    /// No ROCm section lists it, but a ROCm source includes it.
+    Included,
+    /// It is `build.toml`, or part of the flake.
+    BuildFile,
+    /// It is in the Python package.
+    Package,
+    /// It is among the tests.
+    Test,
+    /// Nothing explains it, so it may matter.
+    Unexplained,
+    /// Only sections of this other backend list it. It does not matter.
+    OtherBackend(String),
+    /// It is a `build.toml` whose ROCm part is as it was. It does not matter.
+    SameForRocm,
+    /// It is documentation, a benchmark or housekeeping. It does not matter.
+    Inert,
+    /// It was part of a kernel that is gone. It matters only to those that depend on that kernel.
+    RemovedKernel,
+}
+
+impl Role {
+    pub(crate) fn matters(&self) -> bool {
+        !matches!(
+            self,
+            Self::OtherBackend(_) | Self::SameForRocm | Self::Inert | Self::RemovedKernel
+        )
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Source(section) => write!(f, "a source of [{section}]"),
+            Self::Included => write!(f, "included by a ROCm source"),
+            Self::BuildFile => write!(f, "a build file"),
+            Self::Package => write!(f, "in the Python package"),
+            Self::Test => write!(f, "among the tests"),
+            Self::Unexplained => write!(f, "not explained by any build.toml"),
+            Self::OtherBackend(backend) => write!(f, "a source for {backend}, not for ROCm"),
+            Self::SameForRocm => write!(f, "unchanged for ROCm"),
+            Self::Inert => write!(f, "neither built nor tested"),
+            Self::RemovedKernel => write!(f, "part of a removed kernel"),
+        }
+    }
+}
+
+/// Judges absolute paths for one kernel.
+pub(crate) struct Roles<'a> {
+    kernel: &'a Kernel,
+    /// Each ROCm source, with its section.
+    sources: Vec<(PathBuf, String)>,
+    /// Each symbolic link in the kernel, with its target.
+    links: Vec<(PathBuf, PathBuf)>,
+    included: OnceCell<BTreeSet<PathBuf>>,
+}
+
+impl<'a> Roles<'a> {
+    pub(crate) fn new(kernel: &'a Kernel) -> Self {
+        let sources = kernel.manifest.rocm_sections().flat_map(|(heading, section)| {
+            section.src.iter().map(move |path| (resolve(&kernel.root, path), heading.clone()))
+        });
+        let links =
+            files::walk(kernel.dir(), false).flatten().filter(|entry| entry.path_is_symlink());
+        let links = links.flat_map(|link| {
+            let link = link.into_path();
+            // The first hop is known even if its file was deleted.
+            let hop = link.read_link().map(|target| resolve(&link, Path::new("..").join(target)));
+            let targets = [hop, link.canonicalize()].into_iter().flatten();
+            targets.map(move |target| (link.clone(), target))
+        });
+        Self {
+            kernel,
+            sources: sources.collect(),
+            links: links.collect(),
+            included: OnceCell::new(),
+        }
+    }
+
+    /// The weightiest role under any of the file's names. None if it is nothing to this kernel.
+    pub(crate) fn of(&self, path: &Path) -> Option<Role> {
+        let aliases =
+            self.links.iter().filter_map(|(link, target)| match path.strip_prefix(target) {
+                Ok(rest) => Some(resolve(link, rest)),
+                Err(_) => target.starts_with(path).then(|| link.clone()),
+            });
+        let roles =
+            [path.to_owned()].into_iter().chain(aliases).filter_map(|name| self.by_name(&name));
+        roles.min_by_key(|role| (!role.matters(), *role == Role::Test))
+    }
+
+    fn by_name(&self, path: &Path) -> Option<Role> {
+        // A source may be a folder, and a changed path may be a submodule.
+        let overlaps = |source: &Path| source.starts_with(path) || path.starts_with(source);
+        if let Some((_, section)) = self.sources.iter().find(|(source, _)| overlaps(source)) {
+            return Some(Role::Source(section.clone()));
+        }
+        let backend = self.other_backend(path);
+        if (backend.is_some() || !path.starts_with(self.kernel.dir()))
+            && self.included().contains(path)
+        {
+            return Some(Role::Included);
+        }
+        let Ok(inner) =
+            path.strip_prefix(&self.kernel.root).or(path.strip_prefix(self.kernel.dir()))
+        else {
+            let contains_kernel = self.kernel.dir().starts_with(path);
+            return contains_kernel
+                .then_some(Role::Unexplained)
+                .or(backend.map(Role::OtherBackend));
+        };
+        let top = inner.iter().next().and_then(|name| name.to_str()).unwrap_or_default();
+        let extension = inner.extension().and_then(|name| name.to_str()).unwrap_or_default();
+        let needed = self.kernel.manifest.ships(extension) || backend.is_none();
+        Some(match (top, backend) {
+            (MANIFEST, _) if self.same_for_rocm() => Role::SameForRocm,
+            (MANIFEST | "flake.nix" | "flake.lock", _) => Role::BuildFile,
+            ("torch-ext" | "tvm-ffi-ext", _) if needed => Role::Package,
+            ("tests", _) => Role::Test,
+            (_, Some(backend)) => Role::OtherBackend(backend),
+            ("benchmarks", _) => Role::Inert,
+            _ if is_inert(inner) => Role::Inert,
+            _ => Role::Unexplained,
+        })
+    }
+
+    /// The base's lists count too, since they explain a deleted file.
+    fn other_backend(&self, path: &Path) -> Option<String> {
+        let manifests = [&self.kernel.manifest].into_iter().chain(&self.kernel.base);
+        let mut sources = manifests.flat_map(|manifest| manifest.other_sources());
+        let found =
+            sources.find(|(source, _)| path.starts_with(resolve(&self.kernel.root, source)));
+        found.map(|(_, backend)| backend.to_owned())
+    }
+
+    fn same_for_rocm(&self) -> bool {
+        let Kernel { manifest, base: Some(base), root, .. } = self.kernel else { return false };
+        let borrowed = |manifest: &crate::manifest::Manifest| -> BTreeSet<_> {
+            let sources = manifest.other_sources().map(|(source, _)| resolve(root, source));
+            sources
+                .filter(|source| self.included().iter().any(|file| file.starts_with(source)))
+                .collect()
+        };
+        manifest.rocm_view() == base.rocm_view() && borrowed(manifest) == borrowed(base)
+    }
+
+    /// Every path that a ROCm source might include, under any condition. The builder copies all
+    /// sections' sources, so a header that only CUDA lists is still there for ROCm to use.
+    fn included(&self) -> &BTreeSet<PathBuf> {
+        self.included.get_or_init(|| {
+            let root = &self.kernel.root;
+            let folders =
+                self.kernel.manifest.rocm_sections().flat_map(|(_, section)| &section.include);
+            let folders: BTreeSet<_> =
+                folders.map(|dir| resolve(root, dir)).chain([root.clone()]).collect();
+            let mut pending: Vec<_> = self.sources.iter().map(|(path, _)| path.clone()).collect();
+            let (mut found, mut scanned) = (BTreeSet::new(), BTreeSet::new());
+            while let Some(file) = pending.pop() {
+                // By real path, so that a loop of links comes to an end.
+                if !file.canonicalize().is_ok_and(|real| scanned.insert(real)) {
+                    continue;
+                }
+                pending.extend(
+                    file.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()),
+                );
+                let text = files::read(&file).unwrap_or_default();
+                let beside = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
+                for name in String::from_utf8_lossy(&text).lines().filter_map(included_name) {
+                    let candidates = beside.clone().map(|dir| resolve(dir, name));
+                    pending.extend(candidates.filter(|path| found.insert(path.clone())));
+                }
+            }
+            found
+        })
+    }
+}
+
+fn included_name(line: &str) -> Option<&str> {
+    let directive =
+        line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix('#')?.trim_start();
+    // A `#define` may hold the name for a computed include.
+    let names_a_file =
+        ["include", "import", "define"].iter().any(|word| directive.starts_with(word));
+    let name = names_a_file.then(|| directive.split(['"', '<', '>']).nth(1))??;
+    name.starts_with(|c: char| !c.is_whitespace()).then_some(name).filter(|name| name.contains('.'))
+}
+
+/// Documentation and housekeeping, by its path from a kernel or from the repository.
+pub(crate) fn is_inert(path: &Path) -> bool {
+    const NAMES: [&str; 8] = [
+        ".gitignore",
+        ".editorconfig",
+        ".clang-format",
+        ".pre-commit-config.yaml",
+        "CODEOWNERS",
+        "COPYING",
+        "LICENSE",
+        "NOTICE",
+    ];
+    const EXTENSIONS: [&str; 6] = ["md", "rst", "png", "jpg", "gif", "svg"];
+    let named = |name: &&str| path.file_name() == Some(name.as_ref());
+    NAMES.iter().any(named)
+        || EXTENSIONS.iter().any(|extension| path.extension() == Some(extension.as_ref()))
+        || [".github", "docs"].iter().any(|folder| path.starts_with(folder))
+}
