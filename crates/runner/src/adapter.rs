@@ -18,7 +18,7 @@ use crate::{Context, End, Error, Kind, Launch, Log, Status, Suite, Tree};
 pub fn adapter(suite: &Suite, tree: &Tree) -> Box<dyn Adapter> {
     let _ = tree;
     match suite.kind {
-        Kind::Ctest => Box::new(Absent),
+        Kind::Ctest => Box::new(crate::ctest::Ctest::new(suite, tree)),
 
         Kind::Lit => Box::new(Absent),
 

@@ -1,0 +1,101 @@
+//! Lists a suite: reads its files, lets ctest settle the rest, and applies the user's filters.
+
+use std::path::Path;
+
+use rustc_hash::FxHashSet;
+
+use super::discovery::{self, Discovery};
+use super::json;
+use super::program::{Program, call};
+use super::read::{self, Listing, MAX_FILE, Surroundings};
+use super::relations::Relations;
+use super::relocation::Relocation;
+use crate::mentions::text;
+use crate::{Error, Tree};
+
+/// The suite's tests, and the commands that `CTestCustom` puts before and after them.
+pub(super) fn list(program: &Program, tree: &Tree) -> Result<(Listing, [String; 2]), Error> {
+    let moved = Relocation::detect(&program.root, tree);
+    let outputs = tree.outputs.iter().map(AsRef::as_ref).collect();
+    let live = Live { program, moved: &moved, outputs };
+    let mut listing = read::read(&program.root, program.config.as_deref(), &moved, &live)?;
+    if let Some(build) = &tree.build {
+        complete_placeholders(&mut listing, build, program.config.as_deref(), &moved);
+    }
+    if !listing.puzzles.is_empty() {
+        json::complete(&mut listing, program)?;
+    }
+    let filtered = json::filter(&listing.entries, program)?;
+    keep(&mut listing, filtered.kept, program.options.filters_names);
+    Ok((listing, filtered.hooks))
+}
+
+fn complete_placeholders(
+    listing: &mut Listing,
+    build: &Path,
+    config: Option<&str>,
+    moved: &Relocation,
+) {
+    let of_config = config.map(|config| build.join(format!("CMakeFiles/impl-{config}.ninja")));
+    let manifest = of_config.filter(|file| file.exists()).unwrap_or(build.join("build.ninja"));
+    discovery::study_manifest(&mut listing.discoveries, &manifest, moved);
+    for entry in listing.entries.iter_mut().filter(|entry| entry.placeholder) {
+        if let Some(index) = entry.discovery.filter(|_| entry.command.is_empty()) {
+            let sources = std::mem::take(&mut entry.sources);
+            *entry = listing.discoveries[index].placeholder(index);
+            entry.sources = sources;
+        }
+    }
+}
+
+/// Drops what the filters dropped. They cannot judge cases whose names are still to come.
+fn keep(listing: &mut Listing, mut kept: Vec<bool>, filters_names: bool) {
+    if kept.iter().all(|&kept| kept) {
+        return;
+    }
+    let with_cases =
+        listing.entries.iter().zip(&kept).filter(|(entry, kept)| **kept || entry.placeholder);
+    let represented: FxHashSet<_> = with_cases.filter_map(|(entry, _)| entry.discovery).collect();
+    for (index, discovery) in listing.discoveries.iter().enumerate() {
+        if filters_names && !represented.contains(&index) {
+            listing.entries.push(discovery.placeholder(index));
+            kept.push(false);
+        }
+    }
+    let relations = Relations::of(&listing.entries);
+    let mut pending: Vec<usize> =
+        (0..kept.len()).filter(|&at| listing.entries[at].placeholder).collect();
+    while let Some(at) = pending.pop() {
+        if !std::mem::replace(&mut kept[at], true) {
+            pending.extend(relations.companions(&listing.entries[at]));
+        }
+    }
+    let mut kept = kept.into_iter();
+    listing.entries.retain(|_| kept.next().unwrap_or(true));
+}
+
+struct Live<'l> {
+    program: &'l Program,
+    moved: &'l Relocation,
+    outputs: FxHashSet<&'l Path>,
+}
+
+impl Surroundings for Live<'_> {
+    fn wants_cases(&self) -> bool {
+        true
+    }
+
+    fn is_output(&self, path: &Path) -> bool {
+        self.outputs.contains(path)
+    }
+
+    /// One at a time, since a program that cannot list its cases makes ctest give up on all.
+    fn discover(&self, discovery: &Discovery) -> Result<(), String> {
+        let script = match text::read(&discovery.script, MAX_FILE) {
+            Ok(script) if self.moved.is_needed() => self.moved.apply(&script),
+            _ => call("include", [&*text::of(&*discovery.include)]),
+        };
+        let folder = self.program.folder(&script).map_err(|error| error.to_string())?;
+        self.program.ask(folder.path(), &["-N".into()]).map(drop).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,380 @@
+//! Reads `CTestTestfile.cmake` and the files that it includes, as ctest would.
+//!
+//! ctest's own listing has no command for a program that is not built yet, which is when the
+//! command matters most.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rocsift_inventory::absolute;
+use rustc_hash::FxHashMap;
+
+use super::discovery::{Discovery, is_discovery_command, is_discovery_module};
+use super::entry::{self, Entry};
+use super::evaluate::Variables;
+use super::relocation::Relocation;
+use super::syntax::{self, Call};
+use crate::Error;
+use crate::mentions::text;
+
+pub(super) const TEST_FILE: &str = "CTestTestfile.cmake";
+pub(super) const MAX_FILE: u64 = 256 << 20;
+const MAX_NESTING: usize = 100;
+/// Bounds the work and memory, whatever the files include or repeat. Counted in bytes.
+const MAX_WORK: usize = 1 << 30;
+
+/// What the reader may know and do beyond the test files.
+pub(super) trait Surroundings {
+    /// Whether to read the cases of built programs. If not, each program is its placeholder.
+    fn wants_cases(&self) -> bool {
+        false
+    }
+
+    /// Whether the build will write this file.
+    fn is_output(&self, _: &Path) -> bool {
+        false
+    }
+
+    /// Has ctest run the discovery in an include file.
+    fn discover(&self, _: &Discovery) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn exists(&self, path: &Path) -> bool {
+        path.exists()
+    }
+
+    fn read(&self, file: &Path) -> std::io::Result<String> {
+        text::read(file, MAX_FILE)
+    }
+}
+
+/// The tests of a tree.
+#[derive(Default)]
+pub(super) struct Listing {
+    pub(super) entries: Vec<Entry>,
+    pub(super) discoveries: Vec<Discovery>,
+    /// The calls that were not understood, as `(file, line)`. They may have declared more tests.
+    pub(super) puzzles: Vec<(Arc<Path>, usize)>,
+    /// What the files put into ctest's own environment.
+    pub(super) environment: Vec<(String, String)>,
+    /// The value of `CTEST_RESOURCE_SPEC_FILE`.
+    pub(super) resource_spec: Option<String>,
+}
+
+pub(super) fn read(
+    root: &Path,
+    config: Option<&str>,
+    moved: &Relocation,
+    surroundings: &dyn Surroundings,
+) -> Result<Listing, Error> {
+    let mut reader = Reader {
+        surroundings,
+        moved,
+        listing: Listing::default(),
+        by_name: FxHashMap::default(),
+        variables: Variables::default(),
+        dir: root.into(),
+        open: Vec::new(),
+        discovery: None,
+        work: 0,
+    };
+    reader.set("CTEST_CONFIGURATION_TYPE", config.unwrap_or(""));
+    reader.subdirectory(root)?;
+    let resource_spec = reader.variables.values.remove("CTEST_RESOURCE_SPEC_FILE");
+    Ok(Listing { resource_spec, ..reader.listing })
+}
+
+struct Reader<'r> {
+    surroundings: &'r dyn Surroundings,
+    moved: &'r Relocation,
+    listing: Listing,
+    by_name: FxHashMap<String, Vec<usize>>,
+    variables: Variables,
+    dir: Arc<Path>,
+    /// The files being read, outermost first.
+    open: Vec<Arc<Path>>,
+    discovery: Option<usize>,
+    work: usize,
+}
+
+/// The file being read.
+struct Source {
+    path: Arc<Path>,
+    /// CMake rewrites these for any new test, so they count as no test's input.
+    generated: bool,
+}
+
+/// How far an `if` has come.
+#[derive(Clone, Copy, PartialEq)]
+enum Branch {
+    Seeking,
+    Taken,
+    Over,
+}
+
+impl Reader<'_> {
+    fn subdirectory(&mut self, dir: &Path) -> Result<(), Error> {
+        let files = [TEST_FILE, "DartTestfile.txt"].map(|name| dir.join(name));
+        let Some(file) = files.into_iter().find(|file| self.surroundings.exists(file)) else {
+            return Ok(());
+        };
+        let outer = std::mem::replace(&mut self.dir, dir.into());
+        self.file(file)?;
+        self.dir = outer;
+        Ok(())
+    }
+
+    fn file(&mut self, path: PathBuf) -> Result<(), Error> {
+        let path: Arc<Path> = path.into();
+        if self.open.len() >= MAX_NESTING {
+            return Err(malformed(&path, 1, "the test files include each other without end"));
+        }
+        let script = self.surroundings.read(&path).map_err(Error::io(&path))?;
+        self.spend(&path, 1, script.len() + 4096)?;
+        let calls = syntax::parse(&script).map_err(|m| malformed(&path, m.line, m.cause))?;
+        let source = Source { path, generated: script.starts_with("# CMake generated Testfile") };
+        self.open.push(source.path.clone());
+        self.locate_variables();
+        match self.discovery_in(&source.path, &calls) {
+            Some(discovery) => self.discover(discovery, |reader| reader.calls(&source, &calls))?,
+            None => self.calls(&source, &calls)?,
+        }
+        self.open.pop();
+        self.locate_variables();
+        Ok(())
+    }
+
+    /// A file is a discovery if it declares a placeholder, or asks whether something is built.
+    fn discovery_in(&self, file: &Arc<Path>, calls: &[Call]) -> Option<Discovery> {
+        if file.ends_with(TEST_FILE) || self.discovery.is_some() {
+            return None;
+        }
+        if let Some(name) = Discovery::placeholder_in(calls) {
+            let mut discovery = Discovery::new(name, &self.dir, file);
+            discovery.study(calls, &self.variables, self.moved);
+            return Some(discovery);
+        }
+        let asking = calls.iter().filter(|call| matches!(call.name.as_str(), "if" | "include"));
+        let words = asking.filter_map(|call| self.variables.arguments(&call.args)).flatten();
+        let mut paths = words.map(|word| self.locate(&word));
+        let output = paths.find(|path| self.surroundings.is_output(path))?;
+        Some(Discovery::awaiting(output, &self.dir, file))
+    }
+
+    fn locate(&self, path: &str) -> PathBuf {
+        absolute(&self.dir, text::to_path(&self.moved.apply(path)))
+    }
+
+    /// Reads a discovery's cases. Without any it leaves a placeholder, for the change may add some.
+    fn discover(
+        &mut self,
+        discovery: Discovery,
+        cases: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (index, before) = (self.listing.discoveries.len(), self.listing.entries.len());
+        self.listing.discoveries.push(discovery);
+        if self.surroundings.wants_cases() {
+            self.discovery = Some(index);
+            cases(self)?;
+            self.discovery = None;
+        }
+        if self.listing.entries.len() == before || !self.listing.discoveries[index].done {
+            self.add(self.listing.discoveries[index].placeholder(index));
+        }
+        Ok(())
+    }
+
+    fn calls(&mut self, source: &Source, calls: &[Call]) -> Result<(), Error> {
+        let mut branches: Vec<Branch> = Vec::new();
+        for call in calls {
+            let active = branches.last().is_none_or(|&branch| branch == Branch::Taken);
+            let understood = match (call.name.as_str(), branches.last().copied()) {
+                ("if", _) if active => self.branch(call, &mut branches),
+                ("elseif" | "else", Some(previous)) => {
+                    branches.pop();
+                    if previous == Branch::Seeking {
+                        self.branch(call, &mut branches)
+                    } else {
+                        branches.push(Branch::Over);
+                        true
+                    }
+                }
+                ("if" | "foreach" | "while" | "function" | "macro", _) => {
+                    branches.push(Branch::Over);
+                    !active
+                }
+                ("endif" | "endforeach" | "endwhile" | "endfunction" | "endmacro", _) => {
+                    branches.pop().is_some()
+                }
+                _ => !active || self.call(source, call)?,
+            };
+            if !understood {
+                self.listing.puzzles.push((source.path.clone(), call.line));
+            }
+        }
+        Ok(())
+    }
+
+    /// Enters a branch of an `if`. False if its condition cannot be decided.
+    fn branch(&self, call: &Call, branches: &mut Vec<Branch>) -> bool {
+        let holds = match call.name.as_str() {
+            "else" => Some(true),
+            _ => self.variables.condition(&call.args, &|path| self.locate(path)),
+        };
+        branches.push(match holds {
+            Some(true) => Branch::Taken,
+            Some(false) => Branch::Seeking,
+            None => Branch::Over,
+        });
+        holds.is_some()
+    }
+
+    /// Carries out one command. False if it is not understood.
+    fn call(&mut self, source: &Source, call: &Call) -> Result<bool, Error> {
+        let Some(args) = self.variables.arguments(&call.args) else { return Ok(false) };
+        let args = self.moved.apply_all(args);
+        self.spend(&source.path, call.line, 64 * args.len())?;
+        match (call.name.as_str(), &args[..]) {
+            ("add_test", [name, command @ ..]) if !command.is_empty() => {
+                self.add_test(source, name, command);
+            }
+            ("set_tests_properties", _) => return self.set_properties(source, call.line, &args),
+            ("set_directory_properties", [_, properties @ ..]) => {
+                let labels: Vec<_> =
+                    entry::pairs(properties).filter(|(key, _)| key == "LABELS").collect();
+                self.spend(&source.path, call.line, self.listing.entries.len() / 8)?;
+                let here = self
+                    .listing
+                    .entries
+                    .iter_mut()
+                    .filter(|entry| Arc::ptr_eq(&entry.dir, &self.dir));
+                // ctest goes by the working directory, and so passes over tests that set their own.
+                let dir = self.dir.clone();
+                for entry in here.filter(|entry| entry.cwd(&dir) == *dir) {
+                    entry.properties.extend(labels.iter().cloned());
+                }
+            }
+            ("subdirs", folders) | ("add_subdirectory", folders @ [_]) => {
+                for folder in folders {
+                    self.subdirectory(&absolute(&self.dir, text::to_path(folder)))?;
+                }
+            }
+            ("include", [file, options @ ..]) => return self.include(file, options),
+            ("set", [name, values @ ..]) => match name.strip_prefix("ENV{") {
+                Some(name) => {
+                    let name = name.trim_end_matches('}').to_owned();
+                    self.listing.environment.push((name, values.join(";")));
+                }
+                None => self.set(name, &values.join(";")),
+            },
+            ("message" | "cmake_policy" | "cmake_minimum_required", _) => {}
+            (name, _) if is_discovery_command(name) => return Ok(self.run_discovery()),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn add_test(&mut self, source: &Source, name: &str, command: &[String]) {
+        if let Some(discovery) = self.discovery.map(|index| &mut self.listing.discoveries[index]) {
+            discovery.done &= discovery.name != name;
+            if discovery.name == name || discovery.failure.is_some() {
+                return;
+            }
+        }
+        let mut entry = Entry::new(name.to_owned(), self.dir.clone(), command.to_vec());
+        entry.discovery = self.discovery;
+        entry
+            .sources
+            .extend(self.discovery.map(|index| self.listing.discoveries[index].include.clone()));
+        entry.sources.extend((!source.generated).then(|| source.path.clone()));
+        self.add(entry);
+    }
+
+    fn add(&mut self, entry: Entry) {
+        self.by_name.entry(entry.name.clone()).or_default().push(self.listing.entries.len());
+        self.listing.entries.push(entry);
+    }
+
+    /// Like ctest, this reaches every earlier test of the name, in whichever folder.
+    fn set_properties(
+        &mut self,
+        source: &Source,
+        line: usize,
+        args: &[String],
+    ) -> Result<bool, Error> {
+        let Some(at) = args.iter().position(|arg| arg == "PROPERTIES") else { return Ok(false) };
+        let (names, properties) = (&args[..at], &args[at + 1..]);
+        let tests: usize =
+            names.iter().filter_map(|name| self.by_name.get(name)).map(Vec::len).sum();
+        let size: usize = properties.iter().map(|word| word.len() + 32).sum();
+        self.spend(&source.path, line, tests.saturating_mul(size + 1))?;
+        for &index in names.iter().filter_map(|name| self.by_name.get(name)).flatten() {
+            let entry = &mut self.listing.entries[index];
+            entry.properties.extend(entry::pairs(properties));
+            if !source.generated && !entry.sources.contains(&source.path) {
+                entry.sources.push(source.path.clone());
+            }
+        }
+        Ok(true)
+    }
+
+    fn include(&mut self, file: &str, options: &[String]) -> Result<bool, Error> {
+        let path = absolute(&self.dir, text::to_path(file));
+        if is_discovery_module(file) {
+            return Ok(true);
+        }
+        if self.discovery.is_none() && self.surroundings.is_output(&path) {
+            let discovery = Discovery::awaiting(path.clone(), &self.dir, &path.as_path().into());
+            self.discover(discovery, |reader| reader.cases(path))?;
+        } else if self.discovery.is_some() {
+            self.cases(path)?;
+        } else if self.surroundings.exists(&path) {
+            self.file(path)?;
+        } else {
+            // A module of CMake's, or a file whose absence ctest will report.
+            return Ok(options == ["OPTIONAL"]);
+        }
+        Ok(true)
+    }
+
+    fn cases(&mut self, path: PathBuf) -> Result<(), Error> {
+        if path.exists() {
+            return self.file(path);
+        }
+        if let Some(index) = self.discovery {
+            self.listing.discoveries[index].done = false;
+        }
+        Ok(())
+    }
+
+    fn run_discovery(&mut self) -> bool {
+        let Some(index) = self.discovery else { return false };
+        let discovery = &mut self.listing.discoveries[index];
+        discovery.failure = self.surroundings.discover(discovery).err();
+        discovery.done = discovery.failure.is_none();
+        true
+    }
+
+    fn locate_variables(&mut self) {
+        let Some(file) = self.open.last().cloned() else { return };
+        self.set("CMAKE_CURRENT_LIST_FILE", &text::of(&*file));
+        self.set("CMAKE_CURRENT_LIST_DIR", &text::of(file.parent().unwrap_or(&file)));
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        self.variables.values.insert(name.to_owned(), value.to_owned());
+    }
+
+    fn spend(&mut self, file: &Path, line: usize, work: usize) -> Result<(), Error> {
+        self.work = self.work.saturating_add(work);
+        if self.work > MAX_WORK {
+            return Err(malformed(file, line, "the test files expand to more than a gigabyte"));
+        }
+        Ok(())
+    }
+}
+
+fn malformed(file: &Path, line: usize, cause: &str) -> Error {
+    Error::Invalid(format!("{}:{line}: {cause}; configure the project again", file.display()))
+}

@@ -1,0 +1,93 @@
+//! Corrects the absolute paths in a build tree that was configured somewhere else.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use super::read::{MAX_FILE, TEST_FILE};
+use crate::Tree;
+use crate::mentions::text;
+
+/// Old folders and their new places, the longest first.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Relocation(Vec<(String, String)>);
+
+impl Relocation {
+    /// Compares the folders in the header of the top test file with those at hand.
+    pub(super) fn detect(suite_dir: &Path, tree: &Tree) -> Self {
+        let build = tree.build.as_deref().filter(|build| suite_dir.starts_with(build));
+        let top = build.unwrap_or(suite_dir);
+        let places = suite_dir.ancestors().take_while(|dir| dir.starts_with(top));
+        let found = places.filter_map(|dir| Some((dir, header(dir)?))).last();
+        let Some((dir, (mut old_source, mut old_build))) = found else { return Self::default() };
+        if old_build.canonicalize().ok() == dir.canonicalize().ok() {
+            return Self::default();
+        }
+        // Testing may be enabled only in a subfolder.
+        let mut new_build = dir.to_owned();
+        while build.is_some_and(|build| build != new_build)
+            && old_build.file_name() == new_build.file_name()
+        {
+            if old_source.file_name() == new_build.file_name() {
+                old_source.pop();
+            }
+            old_build.pop();
+            new_build.pop();
+        }
+        let mut moves = vec![(text::of(old_build), text::of(new_build))];
+        moves.extend(
+            old_project(&old_source, &tree.project).map(|old| (old, text::of(&tree.project))),
+        );
+        moves.retain(|(old, _)| old.len() > 1);
+        // A path that is right already stays, also where the new place lies inside the old.
+        moves.extend(moves.clone().into_iter().map(|(_, new)| (new.clone(), new)));
+        moves.sort_by_key(|(old, _)| Reverse(old.len()));
+        Self(moves)
+    }
+
+    pub(super) fn is_needed(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    pub(super) fn apply_all(&self, words: Vec<String>) -> Vec<String> {
+        if self.0.is_empty() { words } else { words.iter().map(|word| self.apply(word)).collect() }
+    }
+
+    pub(super) fn apply(&self, word: &str) -> String {
+        let in_name = |c: char| c.is_alphanumeric() || "._-+".contains(c);
+        let mut result = String::new();
+        let mut rest = word;
+        while let Some(slash) = rest.find('/') {
+            result.push_str(&rest[..slash]);
+            rest = &rest[slash..];
+            let before = result.rsplit(|c| !in_name(c) && c != '/').next().unwrap_or("");
+            let starts_path = before.is_empty() || before.starts_with('-') && !before.contains('/');
+            let found = self.0.iter().find(|(from, _)| {
+                starts_path && rest.strip_prefix(from).is_some_and(|end| !end.starts_with(in_name))
+            });
+            let (length, replacement) = found.map_or((1, "/"), |(from, to)| (from.len(), to));
+            result.push_str(replacement);
+            rest = &rest[length..];
+        }
+        result + rest
+    }
+}
+
+/// The source and build folders that CMake noted at the top of a test file.
+fn header(dir: &Path) -> Option<(PathBuf, PathBuf)> {
+    let script = text::read(&dir.join(TEST_FILE), MAX_FILE).ok()?;
+    let field = |name| script.lines().take(4).find_map(|line| line.strip_prefix(name));
+    let (source, build) = (field("# Source directory: ")?, field("# Build directory: ")?);
+    Some((text::to_path(source), text::to_path(build)))
+}
+
+/// Where the project was, if it moved too. CMake's top folder may be a subfolder of it.
+fn old_project(old_source: &Path, project: &Path) -> Option<String> {
+    if old_source.starts_with(project) && old_source.exists() {
+        return None;
+    }
+    let fits = |root: &&Path| {
+        let inside = old_source.strip_prefix(root).unwrap_or(old_source);
+        project.join(inside).join("CMakeLists.txt").exists()
+    };
+    old_source.ancestors().find(fits).map(text::of)
+}

@@ -1,0 +1,115 @@
+//! Finds the files that a shell or CMake script names, by its words alone.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use rocsift_inventory::{Use, absolute};
+
+use super::files::{Entry, maybe, shell_glob};
+use super::{MAX_DEPTH, Mentions, Scope, shell, text};
+
+const MAX_SCRIPT: u64 = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Language {
+    Shell,
+    Cmake,
+    Python,
+}
+
+impl Mentions<'_> {
+    /// The language of a file of ours, if it is a script.
+    pub(super) fn language(&mut self, file: &Path) -> Option<Language> {
+        if let Some(&language) = self.languages.get(file) {
+            return language;
+        }
+        let language = match file.extension().and_then(|extension| extension.to_str()) {
+            _ if !self.files.is_ours(file) => None,
+            Some("sh" | "bash") => Some(Language::Shell),
+            Some("cmake") => Some(Language::Cmake),
+            Some("py") => Some(Language::Python),
+            Some("txt") => file.ends_with("CMakeLists.txt").then_some(Language::Cmake),
+            Some(_) => None,
+            None => interpreter(file),
+        };
+        self.languages.insert(file.into(), language);
+        language
+    }
+
+    /// Adds the group of all that a script names.
+    pub(super) fn script(&mut self, scope: &mut Scope, file: &Path, language: Language) {
+        let key = (file.to_owned(), scope.cwd.clone(), scope.python_path.clone());
+        if let Some(&group) = self.scripts.get(&key) {
+            return scope.uses.push(Use::Group(group));
+        }
+        if scope.depth >= MAX_DEPTH {
+            return scope.uses.push(maybe(Use::Path(self.files.tree.project.clone())));
+        }
+        let Ok(script) = text::read(file, MAX_SCRIPT) else { return };
+        let group = self.inventory.add_group(file.display().to_string(), Vec::new());
+        self.scripts.insert(key, group);
+        scope.uses.push(Use::Group(group));
+
+        let mut inner = Scope::new(&scope.cwd);
+        (inner.depth, inner.python_path) = (scope.depth + 1, scope.python_path.clone());
+        let tree = self.files.tree;
+        // What a variable in front of a path most often stands for.
+        let mut bases = vec![file.parent().unwrap_or(file), &scope.cwd, &tree.project];
+        bases.extend(tree.build.as_deref());
+        for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
+            for word in shell::commands(line).concat() {
+                for part in shell::candidates(&word).into_iter().chain(word.split_whitespace()) {
+                    if language == Language::Cmake || part.contains(|c| c != '.') {
+                        self.script_word(&mut inner, &bases, part);
+                    }
+                }
+            }
+        }
+        self.inventory.group_mut(group).uses = inner.finish();
+    }
+
+    /// Build outputs and folders are only guesses: the script may well find others by itself.
+    fn script_word(&mut self, scope: &mut Scope, bases: &[&Path], word: &str) {
+        let relative = word.trim_start_matches('/');
+        let known = match word.rfind('$') {
+            Some(at) => word[at..].split_once('/').map_or("", |(_, tail)| tail),
+            None => relative,
+        };
+        if known.is_empty() {
+            return;
+        }
+        let mut paths: Vec<PathBuf> =
+            bases.iter().map(|base| absolute(base, text::to_path(known))).collect();
+        paths.extend(word.starts_with('/').then(|| scope.resolve(word)));
+        let before = scope.uses.len();
+        for path in paths {
+            match self.files.entry(&path) {
+                _ if !self.files.is_ours(&path) => {}
+                Some(Entry::File) if self.files.is_output(&path) => {
+                    scope.uses.push(maybe(Use::Path(path)));
+                }
+                Some(Entry::File) => self.path(scope, path),
+                Some(Entry::Folder) if word != "." => scope.uses.push(maybe(Use::Path(path))),
+                _ => {}
+            }
+        }
+        let name = text::file_name(known);
+        if known.contains('*') && known.contains(['/', '.']) {
+            scope.uses.extend(bases.iter().filter_map(|base| shell_glob(base, known)).map(maybe));
+        } else if scope.uses.len() == before
+            && (word.contains('/') && name.contains('.') || self.files.is_output_name(name))
+        {
+            scope.uses.push(maybe(Use::Name(name.to_owned())));
+        }
+    }
+}
+
+/// The language that a `#!` line names.
+fn interpreter(file: &Path) -> Option<Language> {
+    let mut start = [0; 128];
+    let length =
+        File::open(Some(file).filter(|file| file.is_file())?).ok()?.read(&mut start).ok()?;
+    let start = String::from_utf8_lossy(start[..length].strip_prefix(b"#!")?);
+    Some(if start.lines().next()?.contains("python") { Language::Python } else { Language::Shell })
+}
