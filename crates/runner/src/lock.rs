@@ -47,6 +47,14 @@ impl Lock {
         }
     }
 
+    /// Waiting for a bundle would be of no use: one run would replace the other's results.
+    pub(crate) fn for_bundle(bundle: &Path, file: &str) -> Result<Self, Error> {
+        Self::try_acquire(&bundle.join(file))?.ok_or_else(|| {
+            let bundle = bundle.display();
+            Error::Invalid(format!("another run is writing to {bundle}; choose another folder"))
+        })
+    }
+
     /// The file, open for reading and appending.
     pub(crate) fn file(&self) -> &File {
         &self.0

@@ -68,8 +68,10 @@ impl Pipes {
         self.flush();
     }
 
+    /// Also forgets the lines that nobody has taken.
     pub(super) fn close_channel(&mut self) {
-        self.channel = None;
+        (self.channel, self.line_end) = (None, None);
+        self.received.clear();
     }
 
     pub(super) fn has_line(&self) -> bool {

@@ -16,6 +16,7 @@ use super::plan::Plan;
 use super::{Problem, log_name, write_log};
 use crate::{Error, Lock, Log, Status, TestResult};
 
+const NAME: &str = "journal.jsonl";
 const SCHEMA: u32 = 1;
 const MAX_LINE: u64 = 64 << 20;
 
@@ -56,12 +57,9 @@ impl Journal {
     /// Locks the bundle's journal, and resumes or restarts it.
     pub(super) fn open(plan: &Plan<'_>) -> Result<(Self, Earlier), Error> {
         let bundle = plan.options.bundle.clone();
-        let path = bundle.join("journal.jsonl");
+        let path = bundle.join(NAME);
         let existed = path.exists();
-        let lock = Lock::try_acquire(&path)?.ok_or_else(|| {
-            let bundle = bundle.display();
-            Error::Invalid(format!("another run is writing to {bundle}; choose another folder"))
-        })?;
+        let lock = Lock::for_bundle(&bundle, NAME)?;
         let journal = Self { bundle, path, lock, torn: Mutex::new(false) };
         let header = Header::of(plan);
         let (earlier, length) = match plan.options.resume {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use self::findings::{Diagnosis, Rate, StressReport, StressedTest};
 use self::phase::{Key, Phase};
-use crate::{CaseFilter, Error, Job, Launch, Listed, Options};
+use crate::{CaseFilter, Error, Job, Launch, Listed, Lock, Options};
 
 const DEFAULT_ROUNDS: usize = 20;
 const MAX_COPIES: usize = 256;
@@ -67,6 +67,7 @@ pub fn stress(
         let message = format!("stress needs at least one round, and 1 to {MAX_COPIES} copies");
         return Err(Error::Invalid(message));
     }
+    let _lock = Lock::for_bundle(&options.bundle, ".stress.lock")?;
     let options = Options { retries: 0, durations: Default::default(), ..options.clone() };
     let (seed, copies, duration) = (how.seed, how.copies, how.duration);
     let rounds = how.repeat.unwrap_or(if duration.is_some() { usize::MAX } else { DEFAULT_ROUNDS });

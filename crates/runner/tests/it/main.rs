@@ -4,3 +4,4 @@ mod ctest_list;
 mod ctest_run;
 mod listed;
 mod process;
+mod running;

@@ -1,0 +1,9 @@
+//! Scheduling, faults, journalling, sharding and stress.
+
+mod devices;
+mod faults;
+mod journal;
+mod order;
+mod rig;
+mod shard;
+mod stress;
