@@ -17,6 +17,7 @@
 mod error;
 mod files;
 mod flake;
+mod includes;
 mod kernel;
 mod lane;
 mod manifest;

@@ -188,6 +188,6 @@ impl Section {
     }
 }
 
-fn is_other_backend(name: &str) -> bool {
+pub(crate) fn is_other_backend(name: &str) -> bool {
     OTHER_BACKENDS.contains(&name)
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::Kernel;
 use crate::files::{self, resolve};
 use crate::kernel::MANIFEST;
+use crate::manifest::Manifest;
+use crate::{Kernel, includes};
 
 /// Why a changed file does or does not matter on ROCm.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -112,9 +113,8 @@ impl<'a> Roles<'a> {
             return Some(Role::Source(section.clone()));
         }
         let backend = self.other_backend(path);
-        if (backend.is_some() || !path.starts_with(self.kernel.dir()))
-            && self.included().contains(path)
-        {
+        let outside = !path.starts_with(self.kernel.dir()) && !is_inert(path);
+        if (backend.is_some() || outside) && self.included().contains(path) {
             return Some(Role::Included);
         }
         let Ok(inner) =
@@ -151,7 +151,7 @@ impl<'a> Roles<'a> {
 
     fn same_for_rocm(&self) -> bool {
         let Kernel { manifest, base: Some(base), root, .. } = self.kernel else { return false };
-        let borrowed = |manifest: &crate::manifest::Manifest| -> BTreeSet<_> {
+        let borrowed = |manifest: &Manifest| -> BTreeSet<_> {
             let sources = manifest.other_sources().map(|(source, _)| resolve(root, source));
             sources
                 .filter(|source| self.included().iter().any(|file| file.starts_with(source)))
@@ -160,45 +160,9 @@ impl<'a> Roles<'a> {
         manifest.rocm_view() == base.rocm_view() && borrowed(manifest) == borrowed(base)
     }
 
-    /// Every path that a ROCm source might include, under any condition. The builder copies all
-    /// sections' sources, so a header that only CUDA lists is still there for ROCm to use.
     fn included(&self) -> &BTreeSet<PathBuf> {
-        self.included.get_or_init(|| {
-            let root = &self.kernel.root;
-            let folders =
-                self.kernel.manifest.rocm_sections().flat_map(|(_, section)| &section.include);
-            let folders: BTreeSet<_> =
-                folders.map(|dir| resolve(root, dir)).chain([root.clone()]).collect();
-            let mut pending: Vec<_> = self.sources.iter().map(|(path, _)| path.clone()).collect();
-            let (mut found, mut scanned) = (BTreeSet::new(), BTreeSet::new());
-            while let Some(file) = pending.pop() {
-                // By real path, so that a loop of links comes to an end.
-                if !file.canonicalize().is_ok_and(|real| scanned.insert(real)) {
-                    continue;
-                }
-                pending.extend(
-                    file.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()),
-                );
-                let text = files::read(&file).unwrap_or_default();
-                let beside = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
-                for name in String::from_utf8_lossy(&text).lines().filter_map(included_name) {
-                    let candidates = beside.clone().map(|dir| resolve(dir, name));
-                    pending.extend(candidates.filter(|path| found.insert(path.clone())));
-                }
-            }
-            found
-        })
+        self.included.get_or_init(|| includes::reachable(self.kernel))
     }
-}
-
-fn included_name(line: &str) -> Option<&str> {
-    let directive =
-        line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix('#')?.trim_start();
-    // A `#define` may hold the name for a computed include.
-    let names_a_file =
-        ["include", "import", "define"].iter().any(|word| directive.starts_with(word));
-    let name = names_a_file.then(|| directive.split(['"', '<', '>']).nth(1))??;
-    name.starts_with(|c: char| !c.is_whitespace()).then_some(name).filter(|name| name.contains('.'))
 }
 
 /// Documentation and housekeeping, by its path from a kernel or from the repository.

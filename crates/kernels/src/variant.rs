@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::torch::Version;
-use crate::{Error, Lane};
+use crate::{Error, Lane, Torch};
 
 /// A build of a kernel that can serve ROCm, such as `torch29-cxx11-rocm64-x86_64-linux`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,14 +57,14 @@ impl Variant {
 
     fn fits(&self, lane: &Lane) -> bool {
         let Form::Compiled { framework, version, rocm, system } = &self.form else { return true };
-        let serves = |torch: &crate::Torch| match *framework {
+        let serves = |torch: &Torch| match *framework {
             Framework::Torch { cxx11 } => {
                 *version == torch.version && cxx11.zip(torch.cxx11).is_none_or(|(a, b)| a == b)
             }
             Framework::StableAbi => *version <= torch.version,
             Framework::TvmFfi => true,
         };
-        let on_rocm = |torch: &crate::Torch| torch.rocm.is_none_or(|wanted| wanted == *rocm);
+        let on_rocm = |torch: &Torch| torch.rocm.is_none_or(|wanted| wanted == *rocm);
         *system == lane.system
             && lane.torch.as_ref().is_none_or(|torch| serves(torch) && on_rocm(torch))
     }

@@ -1,0 +1,8 @@
+//! Tests of the public API, on kernels written to scratch folders.
+
+mod fixtures;
+mod flakes;
+mod manifests;
+mod running;
+mod selection;
+mod variants;
