@@ -1,0 +1,164 @@
+//! Device code in ELF files.
+
+use std::fs;
+
+use rocsift_gpu_detect::{DeviceCode, device_code, device_code_from_bytes};
+use rocsift_testkit::{Scratch, require, which};
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+
+fn holds(targets: &[&str]) -> DeviceCode {
+    DeviceCode::Targets(targets.iter().map(|target| target.parse().unwrap()).collect())
+}
+
+/// A plain bundle whose code is 300 KB that seems to start another bundle here and there.
+fn plain(target: &str) -> Vec<u8> {
+    let mut bundle = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &2u64.to_le_bytes()].concat();
+    let code = b"-CCOB-".repeat(50_000);
+    for (id, size) in [("host-x86_64-unknown-linux-gnu-", 0), (target, code.len())] {
+        bundle.extend([4096, size as u64, id.len() as u64].map(u64::to_le_bytes).concat());
+        bundle.extend(id.as_bytes());
+    }
+    bundle.resize(4096, 0);
+    [bundle, code].concat()
+}
+
+fn compressed(version: u16, method: u16, raw: &[u8]) -> Vec<u8> {
+    let payload = match method {
+        0 => miniz_oxide::deflate::compress_to_vec_zlib(raw, 1),
+        _ => compress_to_vec(raw, CompressionLevel::Fastest),
+    };
+    let (total, raw) = (payload.len() as u64 + 8 + 8 * u64::from(version), raw.len() as u64);
+    let sizes = match version {
+        1 => (raw as u32).to_le_bytes().to_vec(),
+        2 => [total as u32, raw as u32].map(u32::to_le_bytes).concat(),
+        _ => [total, raw].map(u64::to_le_bytes).concat(),
+    };
+    [&b"CCOB"[..], &version.to_le_bytes(), &method.to_le_bytes(), &sizes, &[7; 8], &payload]
+        .concat()
+}
+
+/// An object file whose `.hip_fatbin` has these bundles, laid out as by a linker.
+fn object(scratch: &Scratch, bundles: &[Vec<u8>]) -> Vec<u8> {
+    let mut section = Vec::new();
+    for bundle in bundles {
+        section.resize(section.len().next_multiple_of(4096), 0);
+        section.extend(bundle);
+    }
+    scratch.write("section", section);
+    assemble(scratch, ".section .hip_fatbin,\"a\"\n.incbin \"section\"")
+}
+
+fn assemble(scratch: &Scratch, source: &str) -> Vec<u8> {
+    scratch.write("a.s", format!("{source}\n"));
+    scratch.sh("cc -c a.s");
+    fs::read(scratch.path("a.o")).unwrap()
+}
+
+#[test]
+fn hipcc_output_is_read_for_every_unit() {
+    require!("hipcc");
+    let unit = |name| {
+        format!(
+            "struct dim3 {{ unsigned x, y, z; }};
+            extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+            __attribute__((global)) void {name}() {{}}"
+        )
+    };
+    let scratch = Scratch::with(&[("a.hip", &unit("a")), ("b.hip", &unit("b"))]);
+    let compile = "hipcc -fPIC -nogpuinc -nogpulib -c";
+    scratch.sh(&format!(
+        "{compile} --offload-arch=gfx90a:xnack+ --offload-arch=gfx1030 a.hip -o a.o &&
+        {compile} --offload-arch=gfx908 b.hip -o b.o && cc -shared -s a.o b.o -o both.so &&
+        {compile} --offload-arch=gfx906 -fgpu-rdc b.hip -o rdc.o &&
+        objcopy --only-keep-debug both.so both.debug"
+    ));
+    let read = |name| device_code(&scratch.path(name)).unwrap();
+    assert_eq!(read("b.o"), holds(&["gfx908"]));
+    assert_eq!(read("both.so"), holds(&["gfx1030", "gfx908", "gfx90a:xnack+"]));
+    assert_eq!(read("rdc.o"), holds(&["gfx906"]));
+    assert_eq!(read("both.debug"), DeviceCode::Unknown);
+}
+
+#[test]
+fn the_real_bundlers_compression_is_read() {
+    require!("cc");
+    // Older bundlers cannot compress, and nothing else here needs a newer one.
+    let Some(bundler) = which("clang-offload-bundler-19") else { return };
+    let scratch = Scratch::with(&[("code", &"kernel ".repeat(100_000))]);
+    let amd = "hipv4-amdgcn-amd-amdhsa-";
+    scratch.sh(&format!(
+        "{} --type=o --compress --output=bundle --input=/dev/null --input=code --input=code \
+        --targets=host-x86_64-unknown-linux-gnu,{amd}-gfx90a:xnack+,{amd}-gfx1999",
+        bundler.display()
+    ));
+    let bundle = fs::read(scratch.path("bundle")).unwrap();
+    assert!(bundle.starts_with(b"CCOB"));
+    let found = device_code_from_bytes(&object(&scratch, &[bundle.clone(), bundle]));
+    assert_eq!(found, holds(&["gfx1999", "gfx90a:xnack+"]));
+}
+
+#[test]
+fn every_kind_of_bundle_can_follow_another() {
+    require!("cc");
+    let amd = |target| plain(&format!("hipv4-amdgcn-amd-amdhsa--{target}"));
+    let bundles = [
+        compressed(1, 0, &amd("gfx1030-")),
+        compressed(1, 1, &amd("gfx11-generic")),
+        plain("hip-spirv64-amd-amdhsa--amdgcnspirv"),
+        compressed(2, 1, &amd("gfx906:xnack-")),
+        compressed(3, 0, &plain("hip-amdgpu9.42-amd-amdhsa--gfx942")),
+    ];
+    let found = device_code_from_bytes(&object(&Scratch::with(&[]), &bundles));
+    assert_eq!(
+        found,
+        holds(&["amdgcnspirv", "gfx1030", "gfx11-generic", "gfx906:xnack-", "gfx942"])
+    );
+}
+
+#[test]
+fn what_is_not_understood_is_unknown_rather_than_partial() {
+    require!("cc");
+    let scratch = Scratch::with(&[]);
+    let sound = plain("hip-amdgcn-amd-amdhsa--gfx908");
+    for odd in [
+        b"junk".to_vec(),
+        sound[..5000].to_vec(),
+        compressed(4, 0, &sound),
+        plain("hip-spirv64----generic"),
+    ] {
+        assert_eq!(
+            device_code_from_bytes(&object(&scratch, &[sound.clone(), odd])),
+            DeviceCode::Unknown
+        );
+    }
+    let moved_out = assemble(&scratch, ".section .rocm_kpack_ref,\"a\"\n.byte 1");
+    assert_eq!(device_code_from_bytes(&moved_out), DeviceCode::Unknown);
+}
+
+#[test]
+fn other_files_hold_none() {
+    let scratch =
+        Scratch::with(&[("script", "#!/bin/sh\n"), ("empty", ""), ("stub", "\x7fELF\x02\x01\x01")]);
+    scratch.sh("mkfifo fifo; cp /bin/sh host");
+    for name in ["script", "empty", "stub", "fifo", "host", "."] {
+        assert_eq!(device_code(&scratch.path(name)).unwrap(), DeviceCode::None, "{name}");
+    }
+    assert!(device_code(&scratch.path("absent")).unwrap_err().to_string().contains("absent"));
+}
+
+#[test]
+fn damage_never_panics() {
+    require!("cc");
+    let raw = &plain("hip-amdgcn-amd-amdhsa--gfx908")[..5000];
+    let sound = object(&Scratch::with(&[]), &[compressed(2, 1, raw), compressed(1, 0, raw)]);
+    assert_eq!(device_code_from_bytes(&sound), holds(&["gfx908"]));
+    let filled: Vec<_> = (0..sound.len()).filter(|&at| sound[at] != 0).collect();
+    let mut random = fastrand::Rng::with_seed(5);
+    let outcomes = (0..1000).map(|_| {
+        let mut damaged = sound.clone();
+        damaged[filled[random.usize(..filled.len())].saturating_sub(random.usize(..2))] =
+            random.u8(..);
+        device_code_from_bytes(&damaged)
+    });
+    assert!(outcomes.filter(|found| *found == DeviceCode::Unknown).count() > 100);
+}
