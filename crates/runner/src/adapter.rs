@@ -110,6 +110,7 @@ pub enum Expansion {
     /// With none the test is skipped, and a suite with none at all is an error unless allowed.
     Cases(Vec<String>),
     /// It has its result already: it failed, crashed, hung or skipped itself while being loaded.
+    /// A retry then asks for the whole test as one case.
     Settled(Outcome),
 }
 

@@ -1,4 +1,10 @@
 //! Lists and runs ctest, lit, pytest and command suites on GPUs.
+//!
+//! [`adapter()`] gives a [`Suite`] its runner, which lists the tests. [`execute`] runs a [`Job`] for
+//! each chosen test and returns a result for every one, whatever crashes or hangs. [`shard()`]
+//! splits tests among machines, and [`stress()`] repeats them to find races.
+//!
+//! To add a runner, implement [`Adapter`] and [`Worker`].
 
 mod adapter;
 mod cancel;
@@ -33,7 +39,7 @@ pub use log::{Log, Sink, Stream};
 pub use process::{Captured, End, Launch, Process, Reply};
 pub use result::{Attempt, Fault, Status, TestResult};
 pub use run::{CaseFilter, Event, Job, Listed, Options, Problem, Report, execute};
-pub use shard::{ShardTest, shard};
+pub use shard::{ShardTest, shard, slurm_shard};
 pub use stress::{Diagnosis, Rate, Round, StressOptions, StressReport, StressedTest, stress};
 pub use suite::{CommandTest, Kind, Results, Suite};
 pub use tree::Tree;

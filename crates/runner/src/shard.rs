@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::num::NonZeroUsize;
 
-use crate::Durations;
+use crate::{Durations, Error};
 
 /// A test to place.
 #[derive(Clone, Debug)]
@@ -65,6 +65,29 @@ pub fn shard(
         }
     }
     (0..tests.len()).filter(|&test| chosen[test]).collect()
+}
+
+/// The `index` and `count` of [`shard`] for a task of a Slurm job array, or none outside of one.
+/// `var` looks up a variable of the environment.
+pub fn slurm_shard(
+    var: impl Fn(&str) -> Option<String>,
+) -> Result<Option<(usize, NonZeroUsize)>, Error> {
+    let text = |name: &str| var(&format!("SLURM_ARRAY_TASK_{name}"));
+    let Some(id) = text("ID") else { return Ok(None) };
+    let number = |name| text(name)?.parse::<usize>().ok();
+    let place = || {
+        let count = NonZeroUsize::new(number("COUNT")?)?;
+        let (first, step) = (number("MIN")?, number("STEP").unwrap_or(1));
+        let offset = number("ID")?.checked_sub(first)?;
+        let last = (count.get() - 1).checked_mul(step)?.checked_add(first)?;
+        let is_range = number("MAX").is_none_or(|max| max == last);
+        let index = offset.checked_div(step).filter(|index| index * step == offset)?;
+        (is_range && index < count.get()).then_some((index, count))
+    };
+    place().map(Some).ok_or_else(|| {
+        let cure = "use --array=FIRST-LAST, or give --shard";
+        Error::Invalid(format!("Slurm task {id} is not part of a plain range; {cure}"))
+    })
 }
 
 /// The groups that cannot be split, heaviest first, in microseconds so that sums are exact.

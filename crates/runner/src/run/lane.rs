@@ -85,7 +85,7 @@ impl<'r, 'a> Lane<'r, 'a> {
         match self.ask(turn, 0, |worker| worker.expand(test)) {
             None => {}
             Some(Expansion::Whole) => self.run_case(turn, 0, None),
-            Some(Expansion::Settled(outcome)) => self.conclude(turn, (0, None), &began, outcome, 0),
+            Some(Expansion::Settled(outcome)) => self.conclude(turn, (0, None), &began, outcome),
             Some(Expansion::Cases(cases)) => {
                 let go_on = self.board().expand(job, cases);
                 self.run.changed.notify_one();
@@ -117,7 +117,7 @@ impl<'r, 'a> Lane<'r, 'a> {
         (self.run.observer)(Event::Started { suite, name, gpus: &turn.lease.gpus });
         let began = Began::now();
         if let Some(outcome) = self.ask(turn, case, |worker| worker.run(&task)) {
-            self.conclude(turn, (case, task.case.name), &began, outcome, plan.options.retries);
+            self.conclude(turn, (case, task.case.name), &began, outcome);
         }
     }
 
@@ -162,7 +162,6 @@ impl<'r, 'a> Lane<'r, 'a> {
         (case, name): (usize, Option<&str>),
         began: &Began,
         outcome: Outcome,
-        retries: usize,
     ) {
         let (plan, job, status) = (self.run.plan, turn.lease.job, outcome.status);
         if self.is_cancelled() && !status.is_good() {
@@ -180,7 +179,7 @@ impl<'r, 'a> Lane<'r, 'a> {
         }
         let written = self.run.journal.map(|it| it.record(job, case, &mut result, &outcome.log));
         let failed = matches!(status, Status::Failed | Status::Crashed | Status::TimedOut);
-        let again = failed && result.attempts.len() <= retries;
+        let again = failed && result.attempts.len() <= plan.options.retries;
         (self.run.observer)(if again {
             Event::Retrying(&result)
         } else {

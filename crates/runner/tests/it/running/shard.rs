@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rocsift_runner::{Durations, ShardTest, shard};
+use rocsift_runner::{Durations, ShardTest, shard, slurm_shard};
 
 fn split<'a>(tests: &[ShardTest<'a>], count: usize, known: &Durations) -> Vec<BTreeSet<&'a str>> {
     let one = |index| shard(tests, index, count.try_into().unwrap(), known);
@@ -57,4 +57,21 @@ fn building_moves_no_test_even_if_it_brings_a_fixture_to_light() {
     );
     let expected = [["a", "X.one", "X.two", "SETUP"].into(), ["b", "Y.one", "SETUP"].into()];
     assert_eq!(split(&built, 2, &known), expected);
+}
+
+#[test]
+fn a_slurm_array_gives_a_shard_only_if_it_is_a_range() {
+    let task = |values: [usize; 5]| {
+        let names = ["ID", "MIN", "MAX", "STEP", "COUNT"];
+        let var = |name: &str| {
+            Some(values[names.iter().position(|end| name.ends_with(end))?].to_string())
+        };
+        slurm_shard(var).ok().flatten().map(|(index, count)| (index, count.get()))
+    };
+    assert_eq!(task([0, 0, 3, 1, 4]), Some((0, 4)));
+    assert_eq!(task([4, 1, 4, 1, 4]), Some((3, 4)));
+    assert_eq!(task([15, 10, 20, 5, 3]), Some((1, 3)));
+    assert_eq!(task([2, 1, 7, 1, 3]), None);
+    assert_eq!(task([1, 1, 1, 0, 1]), None);
+    assert_eq!(slurm_shard(|_| None).unwrap(), None);
 }
