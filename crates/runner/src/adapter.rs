@@ -22,7 +22,7 @@ pub fn adapter(suite: &Suite, tree: &Tree) -> Box<dyn Adapter> {
 
         Kind::Lit => Box::new(Absent),
 
-        Kind::Pytest => Box::new(Absent),
+        Kind::Pytest => Box::new(crate::pytest::Pytest::new(suite, tree)),
 
         Kind::Command => Box::new(Absent),
     }

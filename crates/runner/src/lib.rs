@@ -19,6 +19,7 @@ mod lock;
 mod log;
 mod mentions;
 mod process;
+mod pytest;
 mod result;
 mod run;
 mod shard;

@@ -4,4 +4,5 @@ mod ctest_list;
 mod ctest_run;
 mod listed;
 mod process;
+mod pytest;
 mod running;

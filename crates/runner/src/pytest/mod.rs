@@ -1,0 +1,97 @@
+//! pytest: listed by file without importing anything, and run through a bundled plugin.
+
+mod config;
+mod files;
+mod ini;
+mod options;
+mod packaging;
+mod uses;
+mod worker;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::{env, iter};
+
+use rocsift_inventory::Inventory;
+
+use self::config::Config;
+use self::files::TestFile;
+use crate::{Adapter, Case, Context, Error, Kind, Launch, Suite, Tree, Worker};
+
+/// The suite that pytest's own configuration files describe, if there are any.
+pub(crate) fn discover(tree: &Tree) -> Option<Suite> {
+    let usual = ["tests", "test", "python", "python/tests", "python/test"];
+    iter::once(tree.project.clone())
+        .chain(usual.map(|folder| tree.project.join(folder)))
+        .find(|folder| config::is_configured(folder))
+        .map(|folder| Suite::new("pytest", Kind::Pytest, folder))
+}
+
+pub(crate) struct Pytest {
+    suite: Suite,
+    tree: Tree,
+    /// From the latest listing.
+    config: Config,
+    files: Vec<TestFile>,
+    /// Known once a worker has started, since listing starts no process.
+    version: OnceLock<String>,
+}
+
+impl Pytest {
+    pub(crate) fn new(suite: &Suite, tree: &Tree) -> Self {
+        let (config, files, version) = Default::default();
+        Self { suite: suite.clone(), tree: tree.clone(), config, files, version }
+    }
+
+    /// The runner, with no argument yet.
+    fn launch(&self) -> Launch {
+        let mut launch = Launch::runner(&self.suite, "pytest");
+        let path = launch.var("PATH").unwrap_or_default();
+        let is_on_path = env::split_paths(&path).any(|folder| folder.join("pytest").is_file());
+        if self.suite.program.is_empty() && !is_on_path {
+            launch = Launch::in_suite(&self.suite, "python3").args(["-m", "pytest"]);
+        }
+        match &self.config.cleaned_addopts {
+            Some(addopts) => launch.env("PYTEST_ADDOPTS", addopts),
+            None => launch,
+        }
+    }
+}
+
+impl Adapter for Pytest {
+    fn list(&mut self) -> Result<Inventory, Error> {
+        self.config = Config::of(&self.suite)?;
+        self.files = files::find(&self.config, &self.tree)?;
+        let mut inventory = uses::inventory(&self.suite, &self.tree, &self.config, &self.files);
+        inventory.warnings.extend(self.config.warnings.iter().cloned());
+        Ok(inventory)
+    }
+
+    fn version(&self) -> Option<String> {
+        self.version.get().map(|version| format!("pytest {version}"))
+    }
+
+    fn repeat(&self, case: Case<'_>) -> Launch {
+        // The suite's own paths would be run as well.
+        let launch = self.launch().args(options::without_paths(&self.suite.args));
+        let Some(file) = self.files.get(case.test) else { return launch };
+        let (name, within) = match case.name.and_then(|id| id.split_once("::")) {
+            Some((name, within)) => (name, Some(within)),
+            None => (file.name.as_str(), None),
+        };
+        let is_own = name == file.name || name.is_empty();
+        let path = if is_own { file.path.clone() } else { self.config.rootdir.join(name) };
+        let relative = path.strip_prefix(&self.suite.dir).ok();
+        // `./` keeps a name from being read as an option.
+        let mut id =
+            relative.map_or(path.clone(), |it| PathBuf::from(".").join(it)).into_os_string();
+        if let Some(within) = within {
+            id.push(format!("::{within}"));
+        }
+        launch.arg(id)
+    }
+
+    fn open<'a>(&'a self, context: &Context<'a>) -> Result<Box<dyn Worker + 'a>, Error> {
+        Ok(Box::new(worker::Session::new(self, context.clone())))
+    }
+}

@@ -1,0 +1,221 @@
+//! One pytest process, driven through the plugin.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Pytest;
+use crate::{
+    Context, End, Error, Expansion, Launch, Log, Outcome, Process, Reply, Status, Task, Worker,
+};
+
+const PLUGIN: &str = "rocsift_pytest";
+
+/// What the plugin says.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Answer {
+    Verdict { status: Status, message: Option<String>, seconds: Option<f64> },
+    Cases { cases: Vec<String> },
+    Ready { ready: String },
+}
+
+/// An answer, or how the process ended instead.
+type Heard = Result<Answer, End>;
+
+pub(super) struct Session<'a> {
+    adapter: &'a Pytest,
+    context: Context<'a>,
+    /// Started on demand.
+    process: Option<Process>,
+    /// The tests whose files this process has collected.
+    loaded: HashSet<usize>,
+    /// Holds the plugin, where the worker's own folder cannot go on `PYTHONPATH`.
+    elsewhere: Option<tempfile::TempDir>,
+}
+
+impl Worker for Session<'_> {
+    fn expand(&mut self, test: usize) -> Result<Expansion, Error> {
+        if let Some(failure) = self.start()? {
+            return Ok(Expansion::Settled(failure));
+        }
+        // pytest may collect files that no listing can foresee. They go with the first test.
+        let files = &self.adapter.files;
+        let listed = files.iter().filter(|_| self.context.tests.first() == Some(&test));
+        let listed: Vec<_> = listed.map(|file| encode(&file.path)).collect();
+        let order = json!({"test": test, "file": encode(&files[test].path), "listed": listed});
+        let mut log = Log::default();
+        match self.ask(&order, self.context.patience, &mut log)? {
+            Ok(Answer::Cases { cases }) => {
+                self.loaded.insert(test);
+                Ok(Expansion::Cases(cases))
+            }
+            heard => outcome(heard, log).map(Expansion::Settled),
+        }
+    }
+
+    fn run(&mut self, task: &Task<'_>) -> Result<Outcome, Error> {
+        let test = task.case.test;
+        let Some(name) = task.case.name else { return self.run_whole(task) };
+        if !self.loaded.contains(&test)
+            && let Expansion::Settled(outcome) = self.expand(test)?
+        {
+            return Ok(outcome);
+        }
+        let next = task.next.filter(|next| next.test == test).and_then(|next| next.name);
+        let mut log = Log::default();
+        let order = json!({"test": test, "case": name, "next": next});
+        let heard = self.ask(&order, task.limit, &mut log)?;
+        outcome(heard, log)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<(), Error> {
+        let Some(process) = &mut self.process else { return Ok(()) };
+        let mut log = Log::default();
+        match process.wait(self.context.patience, &mut log)? {
+            End::Exited(0) => Ok(()),
+            End::Cancelled => Err(Error::Cancelled),
+            end => Err(Error::runner(format!("pytest {end} after its last test"), &log)),
+        }
+    }
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(adapter: &'a Pytest, context: Context<'a>) -> Self {
+        Self { adapter, context, process: None, loaded: HashSet::new(), elsewhere: None }
+    }
+
+    /// A file is retried whole when it failed while being collected. Its worst case speaks for it.
+    fn run_whole(&mut self, task: &Task<'_>) -> Result<Outcome, Error> {
+        let cases = match self.expand(task.case.test)? {
+            Expansion::Settled(outcome) => return Ok(outcome),
+            Expansion::Cases(cases) => cases,
+            Expansion::Whole => Vec::new(),
+        };
+        let mut whole = Outcome::new(Status::Skipped, Log::default());
+        for name in &cases {
+            let case = crate::Case { name: Some(name), ..task.case };
+            let outcome = self.run(&Task::new(case, task.limit))?;
+            match outcome.status {
+                Status::Skipped => {}
+                status if status.is_good() => whole.status = Status::Passed,
+                _ => return Ok(outcome),
+            }
+        }
+        Ok(whole)
+    }
+
+    /// Starts pytest unless it is running. If it dies first, as when a `conftest.py` is broken,
+    /// that is the outcome of the test that it was started for.
+    fn start(&mut self) -> Result<Option<Outcome>, Error> {
+        if self.process.is_some() {
+            return Ok(None);
+        }
+        self.loaded.clear();
+        let launch = self.launch()?;
+        self.process = Some(self.context.start(launch)?);
+        let mut log = Log::default();
+        let end = match self.hear(self.context.patience, &mut log)? {
+            Ok(Answer::Ready { ready }) => {
+                self.adapter.version.get_or_init(|| ready);
+                return Ok(None);
+            }
+            Ok(_) => return Err(Error::runner("pytest answered before it was asked", &log)),
+            Err(end) => end,
+        };
+        let output = log.ending();
+        if output.contains("No module named pytest") {
+            let cure = "install it, or name another interpreter in the suite's `program`";
+            return Err(Error::Machine(format!("pytest is missing: {cure}")));
+        }
+        if end == End::Exited(4) && output.lines().any(|line| line.starts_with("ERROR: ")) {
+            return Err(Error::runner("pytest refused its arguments or configuration", &log));
+        }
+        let mut outcome = outcome(Err(end), log)?;
+        if matches!(end, End::Exited(1..)) {
+            outcome.status = Status::Failed;
+        }
+        Ok(Some(outcome.because(format!("pytest {end} while it was starting"))))
+    }
+
+    fn launch(&mut self) -> Result<Launch, Error> {
+        let mut folder = self.context.scratch.as_path();
+        if folder.as_os_str().as_encoded_bytes().contains(&b':') {
+            folder = self.elsewhere.insert(tempfile::tempdir().map_err(Error::io(folder))?).path();
+        }
+        let plugin = folder.join(format!("{PLUGIN}.py"));
+        fs::write(&plugin, include_str!("plugin.py")).map_err(Error::io(&plugin))?;
+
+        let mut launch = self.adapter.launch().channel().args(["-p", PLUGIN]);
+        let mut search_path = launch.var("PYTHONPATH").unwrap_or_default();
+        if !search_path.is_empty() {
+            search_path.push(":");
+        }
+        search_path.push(folder);
+        if !self.adapter.config.disables("cacheprovider") {
+            let mut setting = OsString::from("cache_dir=");
+            setting.push(folder.join("cache"));
+            launch = launch.arg("-o").arg(setting);
+        }
+        // Parameters taken from a set must get the same ids in every worker.
+        if launch.var("PYTHONHASHSEED").is_none_or(|seed| seed == "random") {
+            launch = launch.env("PYTHONHASHSEED", "0");
+        }
+        // Left by an xdist run around us, these make a `conftest.py` undo the GPU pin.
+        let launch =
+            launch.env_remove("PYTEST_XDIST_WORKER").env_remove("PYTEST_XDIST_WORKER_COUNT");
+        Ok(launch.env("PYTHONPATH", search_path).args(&self.adapter.suite.args))
+    }
+
+    fn ask(
+        &mut self,
+        order: &serde_json::Value,
+        limit: Option<Duration>,
+        log: &mut Log,
+    ) -> Result<Heard, Error> {
+        self.process.iter_mut().for_each(|process| process.send(order.to_string()));
+        self.hear(limit, log)
+    }
+
+    fn hear(&mut self, limit: Option<Duration>, log: &mut Log) -> Result<Heard, Error> {
+        let process = self.process.as_mut().ok_or(Error::Cancelled)?;
+        match process.receive(limit, log)? {
+            Reply::Line(line) => serde_json::from_slice(&line).map(Ok).map_err(|error| {
+                Error::runner(format!("pytest's answer makes no sense: {error}"), log)
+            }),
+            Reply::Ended(end) => {
+                self.process = None;
+                self.loaded.clear();
+                Ok(Err(end))
+            }
+        }
+    }
+}
+
+fn outcome(heard: Heard, log: Log) -> Result<Outcome, Error> {
+    match heard {
+        Ok(Answer::Verdict { status, message, seconds }) => {
+            Ok(Outcome { message, seconds, ..Outcome::new(status, log) })
+        }
+        Ok(_) => Err(Error::runner("pytest gave no verdict", &log)),
+        Err(end) => {
+            // pytest-timeout's thread method prints this banner and exits.
+            let is_timeout = end == End::Exited(1) && log.ending().contains("+ Timeout +");
+            let outcome = match is_timeout {
+                true => Outcome::new(Status::TimedOut, log).because("stopped by pytest-timeout"),
+                false => Outcome::of_death(end, log),
+            };
+            Ok(Outcome { worker_lost: true, ..outcome })
+        }
+    }
+}
+
+/// One character for each byte, since JSON cannot carry every path.
+fn encode(path: &Path) -> String {
+    path.as_os_str().as_encoded_bytes().iter().copied().map(char::from).collect()
+}
