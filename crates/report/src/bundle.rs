@@ -50,7 +50,8 @@ pub struct Run {
     pub versions: BTreeMap<String, String>,
     /// The CI job that it ran in. See [`Ci::from_env`].
     pub ci: Option<Ci>,
-    /// The user's own fields. One named `lane` names the lane.
+    /// The user's own fields. `lane` names the lane, and `blocking=false` keeps it from failing
+    /// a merge.
     pub fields: BTreeMap<String, String>,
     /// What went wrong outside any test. Each makes the run red.
     pub errors: Vec<String>,
@@ -83,6 +84,10 @@ impl Run {
             None if architectures.is_empty() => "none".to_owned(),
             None => architectures.join(","),
         }
+    }
+
+    pub(crate) fn blocks_merge(&self) -> bool {
+        self.fields.get("blocking").is_none_or(|value| value != "false")
     }
 
     /// The lane and the shard, for people.

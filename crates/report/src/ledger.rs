@@ -70,7 +70,8 @@ impl<'a> Ledger<'a> {
         let mut ledger = Self { run, bundles, merged, lanes: Vec::new(), entries: Vec::new() };
         for (name, runs) in by_lane {
             let planned = union_of_plans(bundles, &runs);
-            let lane = Lane { blocking: blocks(&name), name, runs, planned };
+            let excused = merged && runs.iter().all(|&run| !bundles[run].run.blocks_merge());
+            let lane = Lane { blocking: !excused && blocks(&name), name, runs, planned };
             ledger.account_for(&lane);
             ledger.lanes.push(lane);
         }

@@ -10,13 +10,14 @@ use crate::ledger::Ledger;
 use crate::stored::{self, Runs};
 use crate::{Bundle, Error, Report, Run, files, logs, text, write};
 
-/// How to merge. The default asks for no lane in particular, and lets every lane block.
+/// How to merge. The default asks for no lane in particular.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Merge {
     /// Lanes that must be there. Nothing else can tell that all of a lane's bundles are missing.
     pub expected: Vec<String>,
-    /// Lanes whose failures and missing shards are shown but leave the verdict green.
+    /// Lanes whose failures and missing shards are shown but leave the verdict green, besides
+    /// those whose runs all have the field `blocking=false`.
     pub non_blocking: Vec<String>,
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Document<'a> {
 
 #[derive(Serialize)]
 struct Test<'a> {
-    nodeid: &'a str,
+    nodeid: String,
     outcome: &'static str,
     call: Call<'a>,
 }
@@ -90,7 +90,9 @@ fn test<'a>(result: &'a TestResult, excerpts: &Excerpts) -> Test<'a> {
         longrepr,
         crash: failed.then_some(Crash { path, lineno: 0, message }),
     };
-    Test { nodeid: &result.name, outcome, call }
+    // A whole file can skip itself or fail to load, and JAX's loader rejects an id without `::`.
+    let module = if result.name.contains("::") { "" } else { "::<module>" };
+    Test { nodeid: format!("{}{module}", result.name), outcome, call }
 }
 
 /// A skip's `longrepr` is the `repr` of a Python tuple.

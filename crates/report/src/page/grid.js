@@ -17,7 +17,7 @@ function gridPanel() {
 
   const heads = lanes.map((lane, at) => h("th.lane",
     lane.name,
-    h("small", lane.blocking ? "\u00a0" : "does not block"),
+    !lane.blocking && h("small", "does not block"),
     resultsBar(tests.filter((test) => test.lane === at))));
   const only = h("input", { type: "checkbox", onchange: set("onlyUntested", "checked") });
   refresh();

@@ -56,7 +56,7 @@ function untestedCard() {
   const label = data.merged ? "No lane tested" : "Not tested here";
   const { total } = data.verdict.counts;
   const show = () => showTests({ label, accepts: (test) => test.untested });
-  return data.untested > 0 && card(label, number(data.untested), "affected",
+  return data.untested > 0 && card(label, number(data.untested), data.untested === 1 ? "affected test" : "affected tests",
     bar([["warn", data.untested], ["rest", total / lanes.length - data.untested]]),
     button(".link", show, "skipped, incompatible or not run"));
 }

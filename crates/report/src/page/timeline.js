@@ -94,7 +94,9 @@ function drawTrack(canvas, bars, end, levelHeight) {
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   // Failures go on top, and stay visible however short they were.
-  for (const [tone, narrowest] of [["skip", 0.5], ["good", 0.5], ["warn", 3], ["bad", 3]]) {
+  for (const tone of ["skip", "good", "warn", "bad"]) {
+    const [narrowest, opacity] = tone === "warn" || tone === "bad" ? [3, 1] : [0.5, 0.55];
+    pen.globalAlpha = opacity;
     canvas.className = tone;
     pen.fillStyle = getComputedStyle(canvas).color;
     for (const bar of bars.filter(({ state }) => STATES[state].tone === tone)) {

@@ -40,7 +40,10 @@ impl Client {
     pub(super) fn new(upload: &Upload, host: &str, var: Vars) -> Result<Self, Error> {
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
         let is_local = host == "localhost" || address.is_ok_and(|address| address.is_loopback());
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds in seconds"
+        )]
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
             .root_certs(root_certificates(var)?);

@@ -1,0 +1,33 @@
+# Two shards on each of two GPUs, then one report. The runners have rocsift on PATH.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+
+variables:
+  GIT_DEPTH: "0"
+
+test:
+  parallel:
+    matrix:
+      - ARCH: [gfx90a, gfx942]
+        SHARD: ["1", "2"]
+  tags: [$ARCH]
+  script:
+    - cmake -B build -G Ninja -DGPU_TARGETS="$ARCH"
+    - >-
+      rocsift run --base="$CI_MERGE_REQUEST_DIFF_BASE_SHA" --shard="$SHARD/2"
+      --out="bundles/$ARCH-$SHARD"
+  artifacts:
+    when: always
+    paths: [bundles]
+
+report:
+  stage: .post
+  when: always
+  script:
+    - rocsift merge bundles --out=report
+  artifacts:
+    when: always
+    paths: [report]
+    reports:
+      junit: report/junit.xml
