@@ -5,5 +5,6 @@ mod faults;
 mod journal;
 mod order;
 mod rig;
+mod runners;
 mod shard;
 mod stress;
