@@ -1,0 +1,193 @@
+//! Turns units into jobs: one pass of the preprocessor each, with its whole search path.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::bytes::{self, absolute, digest};
+use crate::command::{Compile, Kind, Language, Setting, Unit, compiler_name};
+use crate::compiler::{self, Pass, Place, Remembered};
+use crate::disk::Links;
+use crate::lex::Dialect;
+use crate::record::Search;
+
+pub(crate) struct Job {
+    pub unit: usize,
+    pub compile: Arc<Compile>,
+    pub setup: Arc<Setup>,
+    pub route: Arc<Route>,
+    /// Equal for jobs that read the same from the same tree.
+    pub key: u128,
+}
+
+impl Job {
+    /// Whether comments and layout may matter. An assembler has comments of its own, and a program
+    /// that neither has a compiler's name nor answers like one may be something else.
+    pub(crate) fn is_verbatim(&self) -> bool {
+        let driver = &self.compile.driver;
+        self.compile.verbatim
+            || matches!(driver.language, Language::Assembly | Language::PreprocessedAssembly)
+            || self.setup.pass.blind
+                && driver.program.last().and_then(|it| compiler_name(it)).is_none()
+    }
+}
+
+/// A compiler's pass, shared by the jobs that use it.
+pub(crate) struct Setup {
+    pub pass: Pass,
+    pub dialect: Dialect,
+    pub digest: u128,
+}
+
+/// A search path of real folders, shared likewise.
+pub(crate) struct Route {
+    pub search: Search<Vec<u8>>,
+    pub digest: u128,
+}
+
+pub(crate) struct Plan {
+    /// In the order of their units.
+    pub jobs: Vec<Job>,
+    /// For each unit.
+    pub targets: Vec<Vec<String>>,
+    pub warnings: Vec<String>,
+    /// Whether there is a new answer to remember.
+    pub asked: bool,
+}
+
+impl Plan {
+    pub(crate) fn new(units: &[Unit], links: &Links, remembered: &mut Remembered) -> Self {
+        let (drivers, driver_of) = distinct(units.iter().map(|unit| &unit.0.driver));
+        let (profiles, asked) = compiler::profiles(&drivers, remembered);
+        let (warnings, _) = distinct(profiles.iter().filter_map(|profile| profile.warning.clone()));
+        let setup = |pass: Pass, driver| {
+            Arc::new(Setup { dialect: pass.dialect(driver), digest: digest(&pass), pass })
+        };
+        let setups: Vec<Vec<_>> = (profiles.into_iter().zip(drivers))
+            .map(|(profile, driver)| {
+                profile.passes.into_iter().map(|pass| setup(pass, driver)).collect()
+            })
+            .collect();
+        let mut plan = Self { jobs: Vec::new(), targets: Vec::new(), warnings, asked };
+        let mut routes = FxHashMap::default();
+        for (unit, (Unit(compile), driver)) in units.iter().zip(driver_of).enumerate() {
+            let folders: Vec<_> =
+                compile.settings.iter().filter(|it| it.kind.is_folder()).collect();
+            let shared = (folders, bytes::parent(bytes::of(&compile.source)), driver);
+            let routes: &Vec<_> = routes.entry(shared).or_insert_with(|| {
+                setups[driver]
+                    .iter()
+                    .map(|setup| Arc::new(Route::new(compile, &setup.pass, links)))
+                    .collect()
+            });
+            for (setup, route) in setups[driver].iter().zip(routes) {
+                let key = digest(&(compile, setup.digest, route.digest));
+                let (compile, setup, route) = (compile.clone(), setup.clone(), route.clone());
+                plan.jobs.push(Job { unit, compile, setup, route, key });
+            }
+            plan.targets.push(
+                setups[driver].iter().filter_map(|setup| setup.pass.target.clone()).collect(),
+            );
+        }
+        plan
+    }
+}
+
+/// Each item once, and for each item its position among those.
+fn distinct<T: Clone + Eq + Hash>(items: impl Iterator<Item = T>) -> (Vec<T>, Vec<usize>) {
+    let (mut unique, mut seen) = (Vec::new(), FxHashMap::default());
+    let position = |item: T| {
+        *seen.entry(item).or_insert_with_key(|item| {
+            unique.push(item.clone());
+            unique.len() - 1
+        })
+    };
+    let positions = items.map(position).collect();
+    (unique, positions)
+}
+
+impl Kind {
+    fn is_folder(self) -> bool {
+        !matches!(
+            self,
+            Self::Define | Self::Undefine | Self::Include | Self::Macros | Self::Precompiled
+        )
+    }
+}
+
+/// The unit's settings that apply to this pass.
+pub(crate) fn settings<'a>(
+    compile: &'a Compile,
+    pass: &'a Pass,
+) -> impl Iterator<Item = &'a Setting> + Clone {
+    compile.settings.iter().filter(|setting| match (setting.only.as_deref(), &pass.target) {
+        (None, _) | (Some("device"), Some(_)) => true,
+        (Some(only), Some(target)) => target.split(':').next() == Some(only),
+        (Some(only), None) => {
+            !["device", "gfx", "sm_", "amdgcn", "nvptx"].iter().any(|it| only.starts_with(it))
+        }
+    })
+}
+
+impl Route {
+    fn new(compile: &Compile, pass: &Pass, links: &Links) -> Self {
+        let mut followed = Vec::new();
+        let mut real = |folder: &[u8]| {
+            let real = links.follow(bytes::of(&absolute(&compile.driver.directory, folder)));
+            followed.extend(real.links);
+            real.path
+        };
+        let mut expand = |places: &[Place]| {
+            let folders = places.iter().flat_map(|place| folders_at(place, compile, pass));
+            folders.map(|(folder, system)| (real(&folder), system)).collect::<Vec<_>>()
+        };
+        let (quoted, angled) = (expand(&pass.quoted), expand(&pass.angled));
+        let data = expand(&[Place::Flags(Kind::DataFolder)]).into_iter().map(|it| it.0).collect();
+        // A system folder keeps its place even if `-I` names it earlier.
+        let is_system =
+            |folder: &Vec<u8>| angled.iter().any(|(other, system)| *system && other == folder);
+        let keep = |list: &[(Vec<u8>, bool)], all: bool| {
+            let kept = list.iter().filter(|(folder, system)| all || *system || !is_system(folder));
+            distinct(kept.map(|(folder, _)| folder.clone())).0
+        };
+        let mut folders = keep(&quoted, pass.macros.contains_key(&b"__clang__"[..]));
+        let first_angled = folders.len();
+        folders.extend(keep(&angled, false));
+        folders.extend(distinct(pass.absent.iter().map(|folder| real(folder))).0);
+        let (directory, source_folder) =
+            (real(b""), real(bytes::parent(bytes::of(&compile.source))));
+        let links = distinct(followed.into_iter()).0;
+        let search = Search { folders, first_angled, data, directory, source_folder, links };
+        Self { digest: digest(&search), search }
+    }
+}
+
+/// The folders in one stretch of the search path, and whether they are system folders.
+fn folders_at(place: &Place, compile: &Compile, pass: &Pass) -> Vec<(Vec<u8>, bool)> {
+    match place {
+        Place::Folder { path, system } => vec![(path.clone(), *system)],
+        Place::Flags(kind) => {
+            let system = matches!(kind, Kind::SystemFolder | Kind::AfterFolder);
+            let named = settings(compile, pass).filter(|setting| setting.kind == *kind);
+            named
+                .map(|setting| (in_sysroot(&setting.value, &compile.driver.flags), system))
+                .collect()
+        }
+    }
+}
+
+/// Replaces a leading `=` or `$SYSROOT`.
+fn in_sysroot(folder: &[u8], flags: &[Vec<u8>]) -> Vec<u8> {
+    let Some(rest) = folder.strip_prefix(b"=").or(folder.strip_prefix(b"$SYSROOT")) else {
+        return folder.to_vec();
+    };
+    let value = |name: &str| {
+        let at = flags.iter().rposition(|flag| flag.starts_with(name.as_bytes()))?;
+        match &flags[at][name.len()..] {
+            [] => flags.get(at + 1).map(Vec::as_slice),
+            [b'=', joined @ ..] | joined => Some(joined),
+        }
+    };
+    [value("-isysroot").or(value("--sysroot")).unwrap_or_default(), rest].concat()
+}

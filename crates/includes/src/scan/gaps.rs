@@ -1,0 +1,153 @@
+//! What units may read beyond what the scan could see.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use super::{Passes, Scan};
+use crate::bytes::{self, text};
+use crate::record::Gap;
+
+/// Warnings beyond this many are only counted.
+const MAX_WARNINGS: usize = 10;
+
+/// The walks that have gaps, by what they may read.
+#[derive(Default)]
+pub(super) struct Reach {
+    /// Those that may read any file.
+    anywhere: Vec<u32>,
+    /// Those that may read any file below a folder.
+    below: FxHashMap<Vec<u8>, Vec<u32>>,
+}
+
+impl Scan {
+    /// The units that might read `path` in a way that the scan cannot see.
+    ///
+    /// A pending, unreadable or missing file may include anything below the unit's search path or
+    /// beside itself. An include whose name is unknown may read any file at all.
+    pub fn possible_readers(&self, path: &Path, passes: Passes<'_>) -> Vec<usize> {
+        let reach = self.reach.get_or_init(|| self.reach());
+        let entry = self.entry(path);
+        // Other units may show that a symlink or `..` leads here from such a folder.
+        let spelled =
+            self.index.spellings(&self.record, &entry).into_iter().filter_map(|(folder, name)| {
+                let is_relative = !self.record.names[name as usize].starts_with(b"/");
+                is_relative.then(|| bytes::path(&self.record.folders[folder as usize].0))
+            });
+        let mut folders: Vec<_> =
+            spelled.chain([bytes::path(&entry)]).flat_map(Path::ancestors).map(bytes::of).collect();
+        folders.sort_unstable();
+        folders.dedup();
+        let mut marks = vec![false; self.jobs.len()];
+        let walks = folders.into_iter().filter_map(|folder| reach.below.get(folder)).flatten();
+        walks.chain(&reach.anywhere).for_each(|&walk| marks[walk as usize] = true);
+        self.units_of(&marks, passes)
+    }
+
+    /// The units that read a pending file. Generating those first narrows the answers.
+    pub fn pending_units(&self) -> Vec<usize> {
+        let marks: Vec<_> =
+            (0..self.jobs.len()).map(|walk| self.pending_in(walk).next().is_some()).collect();
+        self.units_of(&marks, &|_| true)
+    }
+
+    /// The pending files that the unit reads.
+    pub fn pending_files(&self, unit: usize) -> impl Iterator<Item = &Path> {
+        let mut files: Vec<_> =
+            self.walks_of(unit).flat_map(|walk| self.pending_in(walk)).collect();
+        files.sort_unstable();
+        files.dedup();
+        self.sorted_paths(files)
+    }
+
+    fn pending_in(&self, walk: usize) -> impl Iterator<Item = u32> {
+        self.record.walks[walk].gaps.iter().filter_map(|gap| match *gap {
+            Gap::Unread { file } if self.is_pending(file) => Some(file),
+            _ => None,
+        })
+    }
+
+    fn is_pending(&self, file: u32) -> bool {
+        self.layout.is_pending(&self.record.files[file as usize].path)
+    }
+
+    fn reach(&self) -> Reach {
+        let mut reach = Reach::default();
+        for (walk, id) in self.record.walks.iter().zip(0..) {
+            let search = &self.record.searches[walk.search as usize];
+            let mut folders: Vec<&[u8]> = Vec::new();
+            for gap in &walk.gaps {
+                match *gap {
+                    Gap::Unread { file } => {
+                        folders.push(bytes::parent(&self.record.files[file as usize].path))
+                    }
+                    Gap::Computed { .. } | Gap::Flags => reach.anywhere.push(id),
+                    Gap::Missing { .. } | Gap::Complexity => {}
+                }
+            }
+            if walk.gaps.iter().any(|gap| matches!(gap, Gap::Unread { .. } | Gap::Missing { .. })) {
+                let searched = search.folders.iter().chain(&search.data);
+                folders.extend(searched.map(|&folder| &self.record.folders[folder as usize].0[..]));
+            }
+            for folder in folders {
+                match reach.below.get_mut(folder) {
+                    Some(walks) if walks.last() == Some(&id) => {}
+                    Some(walks) => walks.push(id),
+                    None => drop(reach.below.insert(folder.to_vec(), vec![id])),
+                }
+            }
+        }
+        reach
+    }
+
+    pub(super) fn gap_warnings(&self) -> Vec<String> {
+        let mut units = FxHashMap::<Gap, Vec<usize>>::default();
+        for (walk, job) in self.record.walks.iter().zip(&self.jobs) {
+            walk.gaps.iter().for_each(|&gap| units.entry(gap).or_default().push(job.unit));
+        }
+        let described =
+            units.into_iter().filter_map(|(gap, units)| Some((self.describe(gap)?, units)));
+        let mut warnings = Vec::new();
+        for (problem, mut units) in BTreeMap::from_iter(described) {
+            units.dedup();
+            let source = self.jobs[self.walks_of(units[0]).start].compile.source.display();
+            warnings.push(match units.len() {
+                1 => format!("{source}: {problem}"),
+                count => format!("{source} and {} more: {problem}", count - 1),
+            });
+        }
+        if warnings.len() > MAX_WARNINGS + 1 {
+            let more = warnings.drain(MAX_WARNINGS..).count();
+            warnings.push(format!("{more} more includes could not be followed"));
+        }
+        warnings
+    }
+
+    fn describe(&self, gap: Gap) -> Option<String> {
+        Some(match gap {
+            Gap::Unread { file } if self.is_pending(file) => return None,
+            Gap::Unread { file } => format!(
+                "cannot read {}, so anything on the include path counts as included",
+                self.path_of(file).display()
+            ),
+            Gap::Missing { name } => format!(
+                "cannot find `{}`, so anything on the include path counts as included; if the build \
+                 generates it, declare it as an output or byproduct",
+                text(&self.record.names[name as usize])
+            ),
+            Gap::Computed { file } => format!(
+                "cannot tell what a computed include in {} names, so any file counts as included",
+                self.path_of(file).display()
+            ),
+            Gap::Flags => {
+                "the command has flags that cannot be known or followed (a shell variable, a \
+                missing response file, -I-), so any file counts as included"
+                    .into()
+            }
+            Gap::Complexity => {
+                "the includes are too deep or tangled to follow, so every branch counts".into()
+            }
+        })
+    }
+}

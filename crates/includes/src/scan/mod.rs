@@ -1,0 +1,127 @@
+//! A finished scan, and the questions about who reads what.
+
+mod chain;
+mod edit;
+mod gaps;
+mod make;
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use crate::bytes::{self, path};
+use crate::compiler::UNKNOWN_TARGET;
+use crate::index::Index;
+use crate::layout::Layout;
+use crate::plan::Job;
+use crate::record::Record;
+use crate::table::NONE;
+use crate::tree::Tree;
+
+/// Says which device passes count, by target ID. The host pass and `"unknown"` always count.
+pub type Passes<'a> = &'a (dyn Fn(&str) -> bool + Sync);
+
+/// What each unit reads, in each of its passes.
+///
+/// Units are named by their positions in the slice given to [`Scan::new`]; a method panics on a
+/// position beyond it. Lists of units are sorted. Paths given must be absolute and may lead
+/// through symlinks; paths returned are real.
+pub struct Scan {
+    layout: Arc<Layout>,
+    /// In the order of their units, as are the record's walks.
+    jobs: Vec<Job>,
+    targets: Vec<Vec<String>>,
+    record: Record,
+    index: Index,
+    /// For each file, whether it is under a root.
+    in_project: Vec<bool>,
+    warnings: Vec<String>,
+    reach: OnceLock<gaps::Reach>,
+    /// For walking again.
+    tree: OnceLock<Tree>,
+}
+
+impl Scan {
+    /// The target IDs of the unit's device passes, as its command spells them.
+    ///
+    /// Empty for a host-only unit, and `["unknown"]` if the machine that builds it decides.
+    pub fn device_targets(&self, unit: usize) -> &[String] {
+        &self.targets[unit]
+    }
+
+    /// The units that read `path`, or that looked for a header there, whether or not they found one.
+    ///
+    /// `path` may be gone. A folder, or a symlink to one, stands for all that is below it.
+    pub fn readers(&self, path: &Path, passes: Passes<'_>) -> Vec<usize> {
+        let mut marks = vec![false; self.jobs.len()];
+        self.index.mark_touching(&self.record, &self.entry(path), &mut marks);
+        self.units_of(&marks, passes)
+    }
+
+    /// The files under the roots that the unit reads in any pass, its source and pending files too.
+    pub fn files(&self, unit: usize) -> impl Iterator<Item = &Path> {
+        let mut files: Vec<u32> = self.files_read(self.walks_of(unit)).collect();
+        files.sort_unstable();
+        files.dedup();
+        self.sorted_paths(files)
+    }
+
+    /// The files under the roots that any unit reads, each once.
+    pub fn all_files(&self) -> impl Iterator<Item = &Path> {
+        let is_read = |&file: &u32| {
+            let mut visits = self.index.visits_to(file).iter();
+            self.in_project[file as usize]
+                && visits.any(|&it| !self.index.walks_with(&self.record, it).is_empty())
+        };
+        self.sorted_paths((0..self.record.files.len() as u32).filter(is_read).collect())
+    }
+
+    /// The most recently modified of [`Scan::files`], leaving out pending files.
+    pub fn newest_file(&self, unit: usize) -> Option<(&Path, SystemTime)> {
+        let modified = |file: u32| Some((self.record.files[file as usize].stamp?.modified, file));
+        let (time, file) = self.files_read(self.walks_of(unit)).filter_map(modified).max()?;
+        Some((self.path_of(file), time))
+    }
+
+    /// What could not be understood, and so widens the answers, each with its cure.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn entry(&self, path: &Path) -> Vec<u8> {
+        self.layout.links.entry(bytes::of(path))
+    }
+
+    fn path_of(&self, file: u32) -> &Path {
+        path(&self.record.files[file as usize].path)
+    }
+
+    fn sorted_paths(&self, mut files: Vec<u32>) -> impl Iterator<Item = &Path> {
+        files.sort_unstable_by_key(|&file| &self.record.files[file as usize].path);
+        files.into_iter().map(|file| self.path_of(file))
+    }
+
+    fn walks_of(&self, unit: usize) -> std::ops::Range<usize> {
+        assert!(unit < self.targets.len(), "there is no unit {unit}");
+        self.jobs.partition_point(|job| job.unit < unit)
+            ..self.jobs.partition_point(|job| job.unit <= unit)
+    }
+
+    fn files_read(&self, walks: std::ops::Range<usize>) -> impl Iterator<Item = u32> {
+        let visits = self.record.walks[walks].iter().flat_map(|walk| &walk.visits);
+        let files = visits.map(|&visit| self.record.visits[visit as usize].file);
+        files.filter(|&file| file != NONE && self.in_project[file as usize])
+    }
+
+    fn counts(&self, walk: usize, passes: Passes<'_>) -> bool {
+        let target = self.jobs[walk].setup.pass.target.as_deref();
+        target.is_none_or(|target| target == UNKNOWN_TARGET || passes(target))
+    }
+
+    fn units_of(&self, marks: &[bool], passes: Passes<'_>) -> Vec<usize> {
+        let walks = (0..marks.len()).filter(|&walk| marks[walk] && self.counts(walk, passes));
+        let mut units: Vec<_> = walks.map(|walk| self.jobs[walk].unit).collect();
+        units.dedup();
+        units
+    }
+}
