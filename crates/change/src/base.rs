@@ -99,7 +99,7 @@ impl Ci<'_> {
         let head = self.store.resolve("HEAD")?;
         let is_githubs_merge = name.starts_with("refs/pull/")
             && name.ends_with("/merge")
-            && (self.env)("GITHUB_SHA")? == head.to_string();
+            && self.store.resolve(&(self.env)("GITHUB_SHA")?) == Some(head);
         match self.store.commit(head).ok()?.parents[..] {
             [target, _] if is_githubs_merge => self.commit(&target.to_string(), "merge commit"),
             _ => None,

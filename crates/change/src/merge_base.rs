@@ -1,6 +1,6 @@
 //! Finds where a change starts, and notices when a shallow clone cannot tell.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 
 use gix::ObjectId;
 
@@ -85,11 +85,11 @@ fn ancestors(
     let mut seen = BTreeMap::new();
     let mut pending = vec![tip];
     while let Some(id) = pending.pop() {
-        if !seen.contains_key(&id) {
+        if let btree_map::Entry::Vacant(slot) = seen.entry(id) {
             let parents =
                 if boundary.contains(&id) { Vec::new() } else { store.commit(id)?.parents };
             pending.extend(&parents);
-            seen.insert(id, parents);
+            slot.insert(parents);
         }
     }
     Ok(seen)

@@ -149,9 +149,11 @@ impl<'a> Listing<'a> {
     fn add_staged(&mut self, staged: &Staged<'a>) {
         for (name, child) in staged.children() {
             match child {
-                Child::File(entry) => drop(self.files.insert(name.into(), staged_entry(entry))),
+                Child::File(entry) => {
+                    self.files.insert(name.into(), staged_entry(entry));
+                }
                 Child::Folder(inner) => {
-                    drop(self.folders.insert(name.into(), Folder::Staged(inner)))
+                    self.folders.insert(name.into(), Folder::Staged(inner));
                 }
             }
         }

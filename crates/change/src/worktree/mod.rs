@@ -34,37 +34,28 @@ pub(crate) fn compare(store: &Store, old: Folder, exclude: &[PathBuf]) -> Result
     );
     let untracked = untracked::list(store, &index, &mut scan, exclude)?;
 
-    let mut staged: BTreeMap<_, _> =
+    // Old and new versions by path. A path that is not here is in the old tree as in the index.
+    let mut known: BTreeMap<_, _> =
         staged?.into_iter().map(|found| (found.path, (found.old, found.new))).collect();
-    // A path that was not staged has the same version in the index as in the old tree.
-    let mut suspect = |path: Vec<u8>, entry| {
-        let old = staged.remove(&path).map_or(entry, |(old, _)| old);
-        Suspect { path, old, staged: entry }
-    };
     // A sparse checkout leaves files out on purpose.
     if store.local().config_snapshot().boolean("core.sparseCheckout") == Some(true) {
         scan.missing.retain(|entry| !entry.flags.contains(Flags::SKIP_WORKTREE));
     }
-    let [missing, mut suspects] = [scan.missing, scan.stale].map(|mut entries| {
-        entries.sort_unstable_by_key(|entry| index.path(entry));
-        entries.dedup_by_key(|entry| index.path(entry));
-        let entries = entries.into_iter();
-        Vec::from_iter(
-            entries.map(|entry| suspect(index.path(entry).into(), Some(staged_entry(entry)))),
-        )
-    });
-    let mut missing: BTreeMap<_, _> =
-        missing.into_iter().map(|gone| (gone.path, gone.old)).collect();
-    for path in untracked {
-        // A file and a repository can take each other's place.
-        let replaced = missing.remove(&path);
-        let new = suspect(path, None);
-        suspects.push(Suspect { old: replaced.unwrap_or(new.old), ..new });
+    let in_index = |entry| (index.path(entry).to_vec(), Some(staged_entry(entry)));
+    for (path, staged) in scan.missing.into_iter().map(in_index) {
+        known.entry(path).and_modify(|(_, new)| *new = None).or_insert((staged, None));
     }
+    let untracked = untracked.into_iter().map(|path| (path, None));
+    let suspects: Vec<_> = (scan.stale.into_iter().map(in_index).chain(untracked))
+        .map(|(path, staged)| Suspect {
+            old: known.remove(&path).map_or(staged, |(old, _)| old),
+            path,
+            staged,
+        })
+        .collect();
 
     let mut differences = read_all(store, &index, &suspects);
-    let gone = missing.into_iter().map(|(path, old)| (path, (old, None)));
-    differences.extend(gone.chain(staged).map(|(path, (old, new))| Difference { path, old, new }));
+    differences.extend(known.into_iter().map(|(path, (old, new))| Difference { path, old, new }));
     Ok(Compared { differences, unreadable: scan.unreadable })
 }
 
