@@ -1,0 +1,175 @@
+//! Gets the build of another commit, configured as the user configured today's.
+//!
+//! The hard part is to pass the user's options but none of today's defaults, which would hide the
+//! change. Reading the CMake code gives a first guess. If the base then ends up with today's cache,
+//! the guess was right. If not, configuring a copy of today's sources shows which of the other
+//! entries are defaults.
+
+mod checkout;
+mod edits;
+mod presets;
+mod recipe;
+mod store;
+mod trial;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashSet;
+
+pub(crate) use self::presets::files as preset_files;
+use self::recipe::Recipe;
+use self::store::Store;
+use self::trial::{Outcome, Sources};
+use crate::cache::Cache;
+use crate::declarations::{Declarations, is_toolchain};
+use crate::error::Error;
+use crate::snapshot::{Place, place_of};
+use crate::{BuildTree, Project, Snapshot, git};
+
+/// The most times that today's sources are configured in search of the user's options.
+const MOST_PROBES: usize = 5;
+
+impl Snapshot {
+    /// Checks `commit` out in a scratch folder and configures it like `tree`.
+    ///
+    /// The result is kept in the tree's `.rocsift` folder, so only the first call is slow.
+    pub fn of_commit(tree: &BuildTree, project: &Project, commit: &str) -> Result<Self, Error> {
+        let place = place_of(tree, project)?;
+        let commit = git::resolve(&place.repository(), commit)?;
+        let cache = Cache::read(tree.dir())?;
+        if project.configure.is_none() && tree.source_dir().is_none() {
+            return Err(Error::NoRecipe { why: "CMake did not make the build tree".into() });
+        }
+        let inputs = tree.configure_inputs(project.config.as_deref())?;
+        let status = git::status(&place.repository(), tree.dir())?;
+        let job = Job {
+            declarations: Declarations::read(&inputs, &cache),
+            edited: edits::words(&place.repository(), &commit, &inputs, &status)?,
+            ignored: status
+                .into_iter()
+                .filter(|entry| entry.state == git::State::Ignored)
+                .map(|entry| entry.path)
+                .collect(),
+            store: Store::open(tree.dir())?,
+            tree,
+            project,
+            place,
+            commit,
+            cache,
+            inputs,
+        };
+        job.run()
+    }
+}
+
+/// Today's build, and the commit to configure like it.
+struct Job<'a> {
+    tree: &'a BuildTree,
+    project: &'a Project,
+    place: Place,
+    commit: String,
+    cache: Cache,
+    /// Those of today's configure step.
+    inputs: Vec<PathBuf>,
+    /// The files and folders that git ignores.
+    ignored: Vec<PathBuf>,
+    declarations: Declarations,
+    /// The plain words of the statements that the change added or removed.
+    edited: FxHashSet<String>,
+    store: Store,
+}
+
+impl Job<'_> {
+    fn run(&self) -> Result<Snapshot, Error> {
+        let mut recipe = self.guess();
+        let mut base = self.trial(Sources::Base, &recipe)?;
+        let has_fetched = !self.fetched_sources().is_empty();
+        if self.project.configure.is_none() && (has_fetched || self.is_in_doubt(&recipe, &base)) {
+            let guess = recipe.clone();
+            let today = self.refine(&mut recipe)?;
+            if recipe
+                .options
+                .keys()
+                .any(|name| !guess.options.contains_key(name) && !self.agrees(&base, name))
+            {
+                base = self.trial(Sources::Base, &recipe)?;
+            }
+            base.check_dependencies(today)?;
+        }
+        base.into_snapshot()
+    }
+
+    /// The options that reading the code shows to be the user's.
+    fn guess(&self) -> Recipe {
+        let preset = self
+            .tree
+            .source_dir()
+            .and_then(|source| presets::choose(source, &self.place, &self.commit, &self.cache));
+        let environment_changed = preset.as_ref().is_some_and(|preset| preset.is_changed)
+            || self.edited.iter().any(|word| word.starts_with("ENV{") && word.ends_with("FLAGS}"));
+        let mut options = BTreeMap::new();
+        for (name, entry) in self.cache.options() {
+            let may_be_new_default = self.edited.contains(name)
+                || self.edited.contains(&format!("{name}_INIT"))
+                || environment_changed && is_toolchain(name);
+            let is_given = entry.is_from_command_line()
+                || !may_be_new_default && self.declarations.is_given(name, entry);
+            if is_given && !preset.as_ref().is_some_and(|preset| preset.sets(name, &entry.value)) {
+                options.insert(name.to_owned(), entry.value.clone());
+            }
+        }
+        Recipe { preset, options }
+    }
+
+    /// Whether the base may have missed an option.
+    fn is_in_doubt(&self, recipe: &Recipe, base: &Outcome) -> bool {
+        self.unmatched(recipe, base).any(|name| {
+            // A new option at its default means nothing to the base.
+            let is_default = self
+                .cache
+                .entry(name)
+                .is_some_and(|entry| self.declarations.is_default(name, entry));
+            base.values.contains_key(name) || !is_default
+        })
+    }
+
+    /// Adds options until a copy of today's sources gets today's cache.
+    fn refine(&self, recipe: &mut Recipe) -> Result<Outcome, Error> {
+        let mut hopeless = FxHashSet::default();
+        let mut added: Vec<&str> = Vec::new();
+        for _ in 1..MOST_PROBES {
+            let today = self.trial(Sources::Today, recipe)?;
+            // The project builds on the value it is given, so the cache no longer holds the user's.
+            for name in added.iter().filter(|name| !self.agrees(&today, name)) {
+                recipe.options.remove(*name);
+                hopeless.insert(*name);
+            }
+            // One option may decide another's default, or whether it exists. So the surest go first.
+            let doubt =
+                |name: &&str| (!today.values.contains_key(*name), self.edited.contains(*name));
+            added =
+                self.unmatched(recipe, &today).filter(|name| !hopeless.contains(name)).collect();
+            let Some(least) = added.iter().map(doubt).min() else { return Ok(today) };
+            added.retain(|name| doubt(name) == least);
+            let value = |name| self.cache.get(name).unwrap_or_default().to_owned();
+            recipe.options.extend(added.iter().map(|&name| (name.to_owned(), value(name))));
+        }
+        self.trial(Sources::Today, recipe)
+    }
+
+    /// Today's entries that `outcome` was not given and did not arrive at.
+    fn unmatched<'s>(
+        &'s self,
+        recipe: &Recipe,
+        outcome: &Outcome,
+    ) -> impl Iterator<Item = &'s str> {
+        let names = self.cache.options().map(|(name, _)| name);
+        names.filter(|name| !recipe.options.contains_key(*name) && !self.agrees(outcome, name))
+    }
+
+    fn agrees(&self, outcome: &Outcome, name: &str) -> bool {
+        let today = self.cache.entry(name).map(|entry| self.place.portable(&entry.value));
+        outcome.values.get(name) == today.as_ref()
+    }
+}

@@ -1,0 +1,245 @@
+//! One configure run in a fresh scratch folder, or its remembered result.
+//!
+//! The scratch folder repeats the absolute paths of the repository and the build tree, so a
+//! relative path from one to the other is the same there.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::{Deserialize, Serialize};
+
+use super::recipe::Recipe;
+use super::{Job, checkout};
+use crate::cache::Cache;
+use crate::declarations::is_cmakes_own;
+use crate::error::{At, Error};
+use crate::snapshot::{Place, SCHEMA};
+use crate::{BuildTree, Project, Snapshot, disk, git};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sources {
+    Base,
+    Today,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Outcome {
+    /// The cache's options, also after a failure.
+    pub(super) values: BTreeMap<String, String>,
+    /// What `FetchContent_Declare` was told about each dependency.
+    dependencies: BTreeMap<String, String>,
+    snapshot: Option<Snapshot>,
+    #[serde(skip)]
+    failure: Option<Error>,
+}
+
+impl Outcome {
+    pub(super) fn into_snapshot(self) -> Result<Snapshot, Error> {
+        self.snapshot.ok_or_else(|| {
+            self.failure.unwrap_or(Error::NoRecipe { why: "it left no manifest".into() })
+        })
+    }
+
+    /// The base was given today's dependencies, which is only right if it asks for the same.
+    pub(super) fn check_dependencies(&self, today: Self) -> Result<(), Error> {
+        for (name, details) in &self.dependencies {
+            match (today.dependencies.get(name), &today.failure) {
+                (Some(now), _) if now != details => {
+                    return Err(Error::Dependency { name: name.clone() });
+                }
+                (None, Some(_)) => return today.failure.map_or(Ok(()), Err),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Job<'_> {
+    pub(super) fn trial(&self, sources: Sources, recipe: &Recipe) -> Result<Outcome, Error> {
+        let local = self.local_inputs();
+        let key = self.key(sources, recipe, &local);
+        let is_whole = |outcome: &Outcome| outcome.snapshot.as_ref().is_none_or(Snapshot::is_sound);
+        if let Some(outcome) = self.store.get(&key).filter(is_whole) {
+            return Ok(outcome);
+        }
+        let scratch = self.store.scratch(&self.place.repository())?;
+        let mirror = self.place.mirrored(scratch.path(), &self.commit);
+        match sources {
+            Sources::Base => {
+                checkout::commit(&self.place.repository(), &self.commit, &mirror.repository())?
+            }
+            Sources::Today => checkout::work_tree(
+                &self.place.repository(),
+                self.tree.dir(),
+                &mirror.repository(),
+            )?,
+        }
+        for path in local.iter().chain(&self.fetched_sources()) {
+            let copy = mirror.copy_of(path);
+            if !copy.exists() {
+                disk::copy(path, &copy)?;
+            }
+        }
+        let outcome = self.configure(sources, recipe, &mirror, self.store.log(&key))?;
+        if outcome.failure.is_none() {
+            self.store.put(&key, &outcome)?;
+        }
+        Ok(outcome)
+    }
+
+    fn configure(
+        &self,
+        sources: Sources,
+        recipe: &Recipe,
+        mirror: &Place,
+        log: PathBuf,
+    ) -> Result<Outcome, Error> {
+        let trace = mirror.scratch().join("fetch-content.trace");
+        let mut command = match &self.project.configure {
+            Some(words) => self.script(words, mirror)?,
+            None => self.cmake(recipe, mirror)?,
+        };
+        if self.project.configure.is_none() && !self.fetched_sources().is_empty() {
+            command.args(["--trace-expand", "--trace-source=FetchContent.cmake"]);
+            command.arg(format!("--trace-redirect={}", trace.display()));
+        }
+        let result = run(command, &log)?.and_then(|()| match sources {
+            Sources::Base => {
+                self.capture(mirror).map(Some).map_err(|error| mirror.relocate(&error.to_string()))
+            }
+            Sources::Today => Ok(None),
+        });
+        let what = match sources {
+            Sources::Base => format!("the base, {:.12},", self.commit),
+            Sources::Today => "a copy of the work tree".into(),
+        };
+        let (snapshot, failure) = match result {
+            Ok(snapshot) => (snapshot, None),
+            Err(why) => (None, Some(Error::Configure { what, why, log })),
+        };
+        let cache = Cache::read(&mirror.build())?;
+        let values = cache
+            .options()
+            .map(|(name, entry)| (name.to_owned(), mirror.portable(&entry.value)))
+            .collect();
+        Ok(Outcome {
+            values,
+            dependencies: dependencies(&mirror.portable(&disk::text(&trace))),
+            snapshot,
+            failure,
+        })
+    }
+
+    fn capture(&self, mirror: &Place) -> Result<Snapshot, Error> {
+        let tree = BuildTree::open(&mirror.build())?;
+        let config = self.tree.configuration(self.project.config.as_deref())?;
+        let project = Project {
+            commit: Some(self.commit.clone()),
+            config: config.map(str::to_owned),
+            ..self.project.clone()
+        };
+        Snapshot::capture_at(mirror.clone(), &tree, &tree.read(config)?, &project)
+    }
+
+    /// Names a result by all that went into it.
+    fn key(&self, sources: Sources, recipe: &Recipe, local: &[PathBuf]) -> String {
+        let (repository, build) = (self.place.repository(), self.place.build());
+        let counts = |input: &&PathBuf| {
+            let input = self.real_spelling(input);
+            let is_outside = !input.starts_with(&repository) && !input.starts_with(&build);
+            let describes_compiler =
+                input.starts_with(&build) && disk::name_of(&input).ends_with("Compiler.cmake");
+            describes_compiler
+                || !is_cmakes_own(&input, &self.cache) && (is_outside || sources == Sources::Today)
+        };
+        let presets = self
+            .tree
+            .preset_files()
+            .into_iter()
+            .filter(|_| sources == Sources::Today)
+            .collect::<Vec<_>>();
+        let files = self.inputs.iter().filter(counts).chain(local).chain(&presets);
+        let contents: Vec<String> =
+            files.map(|path| disk::digest(disk::read(path).unwrap_or_default())).collect();
+        let commit = if sources == Sources::Base {
+            Some(&self.commit)
+        } else {
+            self.project.commit.as_ref()
+        };
+        let tools = (
+            SCHEMA,
+            env!("CARGO_PKG_VERSION"),
+            self.cache.get("CMAKE_COMMAND"),
+            self.cache.version(),
+        );
+        let places = (
+            repository,
+            build,
+            self.tree.source_dir(),
+            &self.project.source,
+            self.fetched_sources(),
+        );
+        let preset = recipe.preset.as_ref().map(|preset| &preset.name);
+        let kind = (
+            self.cache.get("CMAKE_GENERATOR"),
+            self.tree.manifest_file(self.project.config.as_deref()).ok(),
+        );
+        let how = (&self.project.configure, preset, &recipe.options, kind);
+        let label = if sources == Sources::Base { "base" } else { "today" };
+        format!("{label}-{}", disk::digest(format!("{:?}", (commit, tools, places, how, contents))))
+    }
+
+    /// The inputs that git ignores. They are the user's set-up and no part of the change.
+    fn local_inputs(&self) -> Vec<PathBuf> {
+        let ignored = |path: &PathBuf| self.ignored.iter().any(|ignored| path.starts_with(ignored));
+        let is_local = |path: &PathBuf| {
+            let is_written =
+                path.starts_with(self.tree.dir()) || self.declarations.writes(&disk::name_of(path));
+            path.is_file()
+                && (ignored(path) && !is_written || path.ends_with("CMakeUserPresets.json"))
+        };
+        let inputs = self.inputs.iter().map(|input| self.real_spelling(input));
+        inputs.chain(self.tree.preset_files()).filter(is_local).collect()
+    }
+
+    /// The folders that FetchContent filled.
+    pub(super) fn fetched_sources(&self) -> Vec<PathBuf> {
+        let Some(base_dir) = self.cache.path("FETCHCONTENT_BASE_DIR") else { return Vec::new() };
+        let entries = self.real_spelling(&base_dir).read_dir().into_iter().flatten().flatten();
+        let mut folders: Vec<PathBuf> = entries
+            .map(|entry| entry.path())
+            .filter(|path| disk::name_of(path).ends_with("-src"))
+            .collect();
+        folders.sort();
+        folders
+    }
+}
+
+/// The inner error says how the command failed.
+fn run(mut command: Command, log: &Path) -> Result<Result<(), String>, Error> {
+    use std::io::Write;
+    let mut file = File::create(log).at(log)?;
+    writeln!(file, "{command:?}").at(log)?;
+    git::isolate(&mut command).stdin(Stdio::null()).stdout(file.try_clone().at(log)?).stderr(file);
+    Ok(match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(status.to_string()),
+        Err(cause) => Err(disk::not_started(&command, cause).to_string()),
+    })
+}
+
+/// Picks each dependency's details out of a trace of FetchContent.
+fn dependencies(trace: &str) -> BTreeMap<String, String> {
+    let declarations = trace.split("set_property(GLOBAL PROPERTY _FetchContent_").skip(1);
+    let details = declarations.filter_map(|rest| {
+        let (name, details) = rest.split_once(' ')?;
+        Some((
+            name.strip_suffix("_savedDetails")?.to_owned(),
+            details.split("]==])").next()?.lines().next()?.to_owned(),
+        ))
+    });
+    details.collect()
+}

@@ -1,0 +1,96 @@
+//! Reads `CMakeCache.txt`.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use crate::disk;
+use crate::error::{At, Error};
+
+#[derive(Debug, Default)]
+pub(crate) struct Cache(BTreeMap<String, Entry>);
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub(crate) kind: String,
+    /// As stored, which is also how `-D` takes it.
+    pub(crate) value: String,
+    /// Passed through [`squeeze`].
+    pub(crate) help: String,
+}
+
+impl Cache {
+    /// The cache of a build tree; empty if CMake did not make the tree.
+    pub(crate) fn read(build_dir: &Path) -> Result<Self, Error> {
+        let path = build_dir.join("CMakeCache.txt");
+        match disk::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            bytes => Ok(Self::parse(&disk::decode(&bytes.at(&path)?))),
+        }
+    }
+
+    pub(crate) fn parse(text: &str) -> Self {
+        let mut entries = BTreeMap::new();
+        let mut help = String::new();
+        for line in text.lines().map(str::trim_start).filter(|line| !line.starts_with('#')) {
+            if let Some(more) = line.strip_prefix("//") {
+                help += more;
+            } else if let Some((name, kind, value)) = split(line) {
+                let entry = Entry { kind: kind.into(), value: value.into(), help: squeeze(&help) };
+                entries.insert(name.to_owned(), entry);
+                help.clear();
+            }
+        }
+        Self(entries)
+    }
+
+    /// An entry's value, unless it is missing or empty.
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|entry| entry.value.as_str()).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(disk::path_from)
+    }
+
+    pub(crate) fn entry(&self, name: &str) -> Option<&Entry> {
+        self.0.get(name)
+    }
+
+    /// The entries that a user can set, and that can change the build.
+    pub(crate) fn options(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.0.iter().map(|(name, entry)| (name.as_str(), entry)).filter(|(name, entry)| {
+            !matches!(entry.kind.as_str(), "INTERNAL" | "STATIC")
+                && *name != "FETCHCONTENT_FULLY_DISCONNECTED"
+        })
+    }
+
+    /// The release of CMake that wrote the cache.
+    pub(crate) fn version(&self) -> String {
+        let part = |part| self.get(&format!("CMAKE_CACHE_{part}_VERSION")).unwrap_or("0");
+        ["MAJOR", "MINOR", "PATCH"].map(part).join(".")
+    }
+}
+
+impl Entry {
+    /// Whether it came from `-D` or a preset, and no CMake code has declared it since.
+    pub(crate) fn is_from_command_line(&self) -> bool {
+        self.kind == "UNINITIALIZED"
+            || self.help.starts_with("Nohelp,variablespecifiedonthecommandline")
+    }
+}
+
+/// Drops what the cache's wrapping of a help text can alter.
+pub(crate) fn squeeze(help: &str) -> String {
+    help.replace("\\n", "").replace(|c: char| c.is_whitespace() || c == '\\', "")
+}
+
+/// Splits `NAME:TYPE=VALUE`, where the name may be quoted.
+fn split(line: &str) -> Option<(&str, &str, &str)> {
+    let (name, rest) = match line.strip_prefix('"') {
+        Some(quoted) => quoted.split_once("\":")?,
+        None => line.split_once(':')?,
+    };
+    let (kind, value) = rest.split_once('=')?;
+    Some((name, kind, value))
+}

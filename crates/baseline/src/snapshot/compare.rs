@@ -1,0 +1,102 @@
+//! The difference of two snapshots.
+
+use std::path::PathBuf;
+
+use super::Snapshot;
+
+/// All that differs between the base's build and today's, sorted. Paths are absolute, and today's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Difference {
+    /// One entry for each output of a step that is new, changed or removed.
+    pub steps: Vec<StepChange>,
+    /// Files written at configure time.
+    pub files: Vec<FileChange>,
+    /// ctest's tests that are new or changed. A program that lists its own tests has the name of
+    /// its placeholder here, and its step is in `steps` too.
+    pub tests: Vec<TestChange>,
+}
+
+/// What happened to a step or a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    /// Only today's build has it.
+    New,
+    /// Both builds have it.
+    Changed,
+    /// Only the base's build has it.
+    Removed,
+}
+
+/// A step whose command or inputs differ.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct StepChange {
+    /// What the step writes, or a phony target's name in the build tree.
+    pub output: PathBuf,
+    /// Whether it is new, changed or removed.
+    pub change: Change,
+    /// Whether it only names a group of other targets, and so matters only to what names it.
+    pub phony: bool,
+    /// The difference in words.
+    pub detail: String,
+}
+
+/// A file that the configure step writes differently.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct FileChange {
+    /// In the build tree or in the source tree.
+    pub path: PathBuf,
+    /// Whether it is new, changed or removed.
+    pub change: Change,
+    /// Whether it describes the project to `find_package` or `pkg-config`. No program opens such
+    /// a file unasked, so it matters only to what names it or its folder.
+    pub packaging: bool,
+    /// The difference in words.
+    pub detail: String,
+}
+
+/// A test whose command or properties differ.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct TestChange {
+    /// ctest's name for it.
+    pub name: String,
+    /// The difference in words.
+    pub detail: String,
+}
+
+impl Difference {
+    /// Whether the two builds are the same in all that can matter.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty() && self.files.is_empty() && self.tests.is_empty()
+    }
+}
+
+impl Snapshot {
+    /// What changed from this snapshot, the base's, to `today`'s.
+    ///
+    /// `today`'s tree must still exist: a file that only the base lists is looked up there.
+    pub fn compare(&self, today: &Self) -> Difference {
+        let place = &today.place;
+        let mut steps = self.steps.compare(&today.steps, place);
+        steps.extend(self.tests.compare_discoveries(&today.tests, place));
+        steps.sort();
+        steps.dedup_by(|a, b| a.output == b.output);
+
+        // What a removed step once built is still on disk, and no work of the configure step.
+        let was_built = |path| {
+            let found = steps.binary_search_by(|step| step.output.cmp(&path));
+            found.is_ok_and(|at| steps[at].change == Change::Removed && !steps[at].phony)
+        };
+        let mut files = self.files.compare(&today.files, place);
+        files.retain(|file| file.change != Change::New || !was_built(file.path.clone()));
+        files.sort();
+
+        let mut tests = self.tests.compare(&today.tests, place);
+        tests.sort();
+        tests.dedup_by(|a, b| a.name == b.name);
+        Difference { steps, files, tests }
+    }
+}

@@ -1,0 +1,153 @@
+//! ctest's tests as the configure step defined them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use rocsift_ninja::Manifest;
+use rocsift_runner::{DeclaredTest, declared_ctest_tests};
+use serde::{Deserialize, Serialize};
+
+use super::compare::{Change, StepChange, TestChange};
+use super::detail::describe;
+use super::place::Place;
+use super::written::Found;
+use crate::error::Error;
+use crate::{disk, listfile};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Definitions {
+    /// By name, the definition of each test with that name: its command, then its properties.
+    tests: BTreeMap<String, BTreeSet<Vec<String>>>,
+    /// By program, the arguments with which its tests are listed once it is built.
+    discoveries: BTreeMap<String, Vec<String>>,
+    /// A digest of the install rules.
+    install: String,
+}
+
+impl Definitions {
+    pub(super) fn capture(
+        found: &Found,
+        manifest: &Manifest,
+        config: Option<&str>,
+        place: &Place,
+    ) -> Result<Self, Error> {
+        let discoveries = discoveries(&found.discoveries, manifest, place);
+        let mut tests = BTreeMap::<_, BTreeSet<_>>::new();
+        if manifest.build_dir().join("CTestTestfile.cmake").exists() {
+            let declared = declared_ctest_tests(manifest.build_dir(), config);
+            let declared = declared.map_err(|error| Error::Tests { message: error.to_string() })?;
+            for test in declared {
+                tests
+                    .entry(place.relocate(&test.name))
+                    .or_default()
+                    .insert(definition(&test, place));
+            }
+        }
+        Ok(Self { tests, discoveries, install: install_digest(&found.install_scripts, place) })
+    }
+
+    pub(super) fn compare(&self, today: &Self, place: &Place) -> Vec<TestChange> {
+        let change = |name: &String, new: &Vec<String>| {
+            let detail = match self.tests.get(name) {
+                None => "the test is new".into(),
+                Some(old) if !old.contains(new) => {
+                    let gone = old.iter().find(|old| !today.tests[name].contains(*old));
+                    gone.map_or("the test is new".into(), |old| describe(&words(old), &words(new)))
+                }
+                Some(_) if self.install != today.install && installs(new) => {
+                    "the install rules changed".into()
+                }
+                Some(_) => return None,
+            };
+            Some(TestChange { name: place.restore(name), detail })
+        };
+        today
+            .tests
+            .iter()
+            .flat_map(|(name, all)| all.iter().filter_map(|new| change(name, new)))
+            .collect()
+    }
+
+    /// The programs whose tests are now listed in another way.
+    pub(super) fn compare_discoveries(&self, today: &Self, place: &Place) -> Vec<StepChange> {
+        let change = |(program, new): (&String, &Vec<String>)| {
+            let detail = match self.discoveries.get(program) {
+                None => "its tests are now discovered".into(),
+                Some(old) if old == new => return None,
+                Some(old) => {
+                    format!("in the discovery of its tests, {}", describe(&words(old), &words(new)))
+                }
+            };
+            Some(StepChange {
+                output: place.path(program),
+                change: Change::Changed,
+                phony: false,
+                detail,
+            })
+        };
+        today.discoveries.iter().filter_map(change).collect()
+    }
+}
+
+fn words(list: &[String]) -> Vec<&str> {
+    list.iter().map(String::as_str).collect()
+}
+
+fn definition(test: &DeclaredTest, place: &Place) -> Vec<String> {
+    let mut properties: Vec<_> = test.properties.iter().collect();
+    properties.sort_by_key(|(name, _)| name);
+    let folder = ("WORKING_DIRECTORY".to_owned(), disk::text_of(&test.dir));
+    if !properties.iter().any(|(name, _)| *name == folder.0) {
+        properties.push(&folder);
+    }
+    let properties = properties.iter().map(|(name, value)| format!("{name} {value}"));
+    test.command.iter().cloned().chain(properties).map(|word| place.portable(&word)).collect()
+}
+
+/// Files each script's words under the programs that it names, or else under those of the steps
+/// that write the list which it includes.
+fn discoveries(
+    scripts: &[PathBuf],
+    manifest: &Manifest,
+    place: &Place,
+) -> BTreeMap<String, Vec<String>> {
+    let mut found = BTreeMap::<_, BTreeSet<Vec<String>>>::new();
+    for script in scripts {
+        let statements = listfile::parse(&disk::text(script));
+        let args: Vec<String> =
+            statements.into_iter().flat_map(|statement| statement.args).collect();
+        let producer = |arg: &String| {
+            let node = manifest.node(disk::path_from(&place.name(&disk::path_from(arg))))?;
+            manifest.producer(node).filter(|step| step.rule().contains("_LINKER"))
+        };
+        for program in args.iter().filter(|arg| arg.starts_with('/')).filter_map(producer) {
+            let words = args.iter().map(|arg| place.portable(arg)).collect();
+            found.entry(place.name(manifest.path(program.outputs()[0]))).or_default().insert(words);
+        }
+    }
+    found
+        .into_iter()
+        .map(|(program, scripts)| (program, scripts.into_iter().flatten().collect()))
+        .collect()
+}
+
+fn install_digest(scripts: &[PathBuf], place: &Place) -> String {
+    let rules: BTreeSet<String> = scripts
+        .iter()
+        .flat_map(|script| listfile::parse(&disk::text(script)))
+        .filter(|statement| !["if", "endif"].contains(&statement.command.as_str()))
+        .map(|statement| place.portable(&statement.args.join(" ")))
+        // Each new folder brings a script that installs nothing.
+        .filter(|rule| {
+            !rule.ends_with("/cmake_install.cmake") && !rule.contains("install_local_manifest")
+        })
+        .collect();
+    disk::digest(Vec::from_iter(rules).join("\n"))
+}
+
+/// Whether a test's command seems to install or package the project.
+fn installs(definition: &[String]) -> bool {
+    definition
+        .iter()
+        .any(|word| word.to_ascii_lowercase().contains("install") || word.ends_with("cpack"))
+}

@@ -1,0 +1,205 @@
+//! What a configure step decided, in a form that can be stored and compared.
+
+pub(crate) mod compare;
+mod definitions;
+mod detail;
+mod files;
+mod place;
+mod reach;
+mod steps;
+mod written;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use rocsift_ninja::Manifest;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::place::Place;
+use self::written::Survey;
+use crate::cache::Cache;
+use crate::declarations::Declarations;
+use crate::error::{At, Error};
+use crate::git::{self, State};
+use crate::{BuildTree, Project, configure_inputs, disk};
+
+/// The version of the stored form.
+pub(crate) const SCHEMA: u32 = 1;
+
+/// The steps, configure-time files and test definitions of one build tree.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    schema: u32,
+    commit: Option<String>,
+    /// A file that differed from `commit`.
+    edited: Option<String>,
+    settings: BTreeMap<String, Setting>,
+    place: Place,
+    steps: steps::Steps,
+    files: files::Files,
+    tests: definitions::Definitions,
+}
+
+/// A part of the configuration.
+#[derive(Debug, Serialize, Deserialize)]
+struct Setting {
+    value: String,
+    /// Known to be the user's choice, so a change to the project cannot explain another value.
+    given: bool,
+}
+
+impl Snapshot {
+    /// Records a build tree as it is, whether it has been built and tested or not.
+    pub fn capture(
+        tree: &BuildTree,
+        manifest: &Manifest,
+        project: &Project,
+    ) -> Result<Self, Error> {
+        let place = place_of(tree, project)?;
+        Self::capture_at(place, tree, manifest, project)
+    }
+
+    pub(crate) fn capture_at(
+        place: Place,
+        tree: &BuildTree,
+        manifest: &Manifest,
+        project: &Project,
+    ) -> Result<Self, Error> {
+        let cache = Cache::read(tree.dir())?;
+        let config = tree.configuration(project.config.as_deref())?;
+        let inputs = configure_inputs(manifest);
+        let declarations = Declarations::read(&inputs, &cache);
+        let status = git::status(&place.repository(), tree.dir())?;
+        // An untracked log or report does not make the build another one.
+        let edited = status.iter().find(|entry| {
+            entry.state == State::Edited
+                || entry.state == State::Untracked && manifest.node(&entry.path).is_some()
+        });
+        let found =
+            Survey { place: &place, manifest, declarations: &declarations, status: &status }
+                .run()?;
+        let files = files::Files::capture(&found, &place);
+        Ok(Self {
+            schema: SCHEMA,
+            commit: project.commit.clone(),
+            edited: edited.filter(|_| !place.is_scratch()).map(|entry| place.name(&entry.path)),
+            settings: settings(&cache, config, &declarations, &place),
+            steps: steps::Steps::capture(manifest, &place)?,
+            tests: definitions::Definitions::capture(&found, manifest, config, &place)?,
+            files,
+            place,
+        })
+    }
+
+    /// Stores the snapshot. `path` holds either all of it or what it held before.
+    pub fn write(&self, path: &Path) -> Result<(), Error> {
+        disk::write_packed(path, self).at(path)
+    }
+
+    /// Reads what [`Self::write`] stored.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::decode(&disk::read(path).at(path)?, &path.display().to_string())
+    }
+
+    /// Decodes the bytes that [`Self::write`] stored.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::decode(bytes, "the data")
+    }
+
+    fn decode(bytes: &[u8], name: &str) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Header {
+            schema: u32,
+        }
+        let bad = |why: String| Error::Snapshot { name: name.to_owned(), why };
+        let json = disk::unpack(bytes).map_err(|error| bad(error.to_string()))?;
+        let Header { schema } =
+            serde_json::from_slice(&json).map_err(|error| bad(error.to_string()))?;
+        if schema != SCHEMA {
+            return Err(bad(format!(
+                "it has format {schema}, and this release reads format {SCHEMA}"
+            )));
+        }
+        let snapshot: Self =
+            serde_json::from_slice(&json).map_err(|error| bad(error.to_string()))?;
+        if !snapshot.is_sound() {
+            return Err(bad("it refers to entries that it does not hold".into()));
+        }
+        Ok(snapshot)
+    }
+
+    pub(crate) fn is_sound(&self) -> bool {
+        self.steps.is_sound()
+    }
+
+    /// The commit that was checked out.
+    pub fn commit(&self) -> Option<&str> {
+        self.commit.as_deref()
+    }
+
+    /// Why this snapshot cannot stand for `commit`, a full id, in `today`'s configuration.
+    pub fn mismatch(&self, commit: &str, today: &Self) -> Option<String> {
+        let short = |id: &str| id.chars().take(12).collect::<String>();
+        match (self.commit(), &self.edited) {
+            (None, _) => Some("the snapshot was made before any commit".into()),
+            (Some(own), _) if own != commit => Some(format!(
+                "the snapshot is of commit {}, and the base is {}",
+                short(own),
+                short(commit)
+            )),
+            (_, Some(file)) => Some(format!(
+                "the snapshot was made with uncommitted changes to {}",
+                file.trim_start_matches("{source}/")
+            )),
+            _ => self.other_setting(today),
+        }
+    }
+
+    fn other_setting(&self, today: &Self) -> Option<String> {
+        let names: BTreeSet<&String> = self.settings.keys().chain(today.settings.keys()).collect();
+        names.into_iter().find_map(|name| {
+            let sides = [self.settings.get(name), today.settings.get(name)];
+            let [then, now] = sides.map(|setting| setting.map_or("", |setting| &setting.value));
+            let differs = then != now && sides.iter().flatten().any(|setting| setting.given);
+            differs.then(|| format!("the snapshot has another configuration: {name} is `{then}` there and `{now}` here"))
+        })
+    }
+}
+
+/// The user's own build tree and repository.
+pub(crate) fn place_of(tree: &BuildTree, project: &Project) -> Result<Place, Error> {
+    let repository = disk::real(&project.repository)?;
+    // A stamp names the commit of the last configure step, which HEAD may since have left.
+    let recent =
+        git::line(&repository, &["rev-list", "--walk-reflogs", "--max-count=200", "HEAD", "--"]);
+    let recent = recent.unwrap_or_default();
+    let commits: BTreeSet<&str> = recent.lines().chain(project.commit.as_deref()).collect();
+    let commits = commits.into_iter().map(str::to_owned).collect();
+    Ok(Place::new(tree.dir(), &repository, &Cache::read(tree.dir())?, commits))
+}
+
+fn settings(
+    cache: &Cache,
+    config: Option<&str>,
+    declarations: &Declarations,
+    place: &Place,
+) -> BTreeMap<String, Setting> {
+    const HARMLESS: [&str; 2] = ["CMAKE_MAKE_PROGRAM", "CMAKE_EXPORT_COMPILE_COMMANDS"];
+    let options =
+        cache.options().filter(|(name, _)| !HARMLESS.contains(name)).map(|(name, entry)| {
+            (
+                name,
+                Setting {
+                    value: place.portable(&entry.value),
+                    given: declarations.is_given(name, entry),
+                },
+            )
+        });
+    let tools = [
+        ("CMake's version", cache.version()),
+        ("the generator", cache.get("CMAKE_GENERATOR").unwrap_or_default().to_owned()),
+        ("the configuration", config.unwrap_or_default().to_owned()),
+    ];
+    let tools = tools.map(|(name, value)| (name, Setting { value, given: true }));
+    options.chain(tools).map(|(name, setting)| (name.to_owned(), setting)).collect()
+}

@@ -1,0 +1,300 @@
+//! The manifest's steps, with each word and each list of words stored once.
+
+use std::hash::Hash;
+use std::path::Path;
+
+use rocsift_ninja::{Edge, Manifest, NodeId};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::compare::{Change, StepChange};
+use super::detail::describe;
+use super::place::{HASH, Place};
+use super::reach::Reach;
+use crate::disk;
+use crate::error::Error;
+
+type WordId = u32;
+type ListId = u32;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Steps {
+    words: Vec<String>,
+    lists: Vec<Vec<WordId>>,
+    steps: Vec<Step>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Step {
+    /// The first output's portable name, by which the other build's step is found.
+    key: WordId,
+    /// The outputs, with any commit id left in their names.
+    outputs: ListId,
+    /// With the response file's content. A phony step has none.
+    command: Option<ListId>,
+    inputs: ListId,
+    /// The order-only inputs that may be used at run time.
+    after: ListId,
+    /// A digest of all that those stand for.
+    reach: u64,
+}
+
+impl Steps {
+    pub(super) fn capture(manifest: &Manifest, place: &Place) -> Result<Self, Error> {
+        let mut recorder = Recorder {
+            manifest,
+            place,
+            reach: Reach::new(manifest, place),
+            words: FxHashMap::default(),
+            lists: FxHashMap::default(),
+            nodes: vec![None; manifest.node_count()],
+        };
+        let edges = manifest.edges().filter(|&edge| !is_bookkeeping(manifest, edge));
+        let steps = edges.map(|edge| recorder.step(edge)).collect::<Result<_, _>>()?;
+        Ok(Self { words: by_id(recorder.words), lists: by_id(recorder.lists), steps })
+    }
+
+    /// Whether every id leads somewhere, which a file from outside must show before it is used.
+    pub(super) fn is_sound(&self) -> bool {
+        let mut words = self.lists.iter().flatten().chain(self.steps.iter().map(|step| &step.key));
+        let mut lists = self.steps.iter().flat_map(|step| {
+            [step.outputs, step.inputs, step.after].into_iter().chain(step.command)
+        });
+        words.all(|&id| (id as usize) < self.words.len())
+            && lists.all(|id| (id as usize) < self.lists.len())
+    }
+
+    pub(super) fn compare(&self, today: &Self, place: &Place) -> Vec<StepChange> {
+        let mut old: FxHashMap<&str, &Step> =
+            self.steps.iter().map(|step| (self.word(step.key), step)).collect();
+        let mut comparison = Comparison { base: self, today, known: FxHashMap::default() };
+        let mut changes = Vec::new();
+        for step in &today.steps {
+            match old.remove(today.word(step.key)) {
+                None => changes.extend(today.changes(step, Change::New, "the step is new", place)),
+                Some(before) => {
+                    if let Some(detail) = comparison.steps(before, step) {
+                        changes.extend(today.changes(step, Change::Changed, &detail, place));
+                    }
+                }
+            }
+        }
+        for step in old.into_values() {
+            changes.extend(self.changes(step, Change::Removed, "the step was removed", place));
+        }
+        changes
+    }
+
+    fn changes(&self, step: &Step, change: Change, detail: &str, place: &Place) -> Vec<StepChange> {
+        let phony = step.command.is_none();
+        let entry = |name| StepChange {
+            output: place.path(name),
+            change,
+            phony,
+            detail: detail.to_owned(),
+        };
+        self.list(step.outputs).into_iter().map(entry).collect()
+    }
+
+    fn word(&self, id: WordId) -> &str {
+        &self.words[id as usize]
+    }
+
+    fn list(&self, id: ListId) -> Vec<&str> {
+        self.lists[id as usize].iter().map(|&word| self.word(word)).collect()
+    }
+}
+
+/// Compares each pair of lists once, however many steps share it.
+struct Comparison<'a> {
+    base: &'a Steps,
+    today: &'a Steps,
+    known: FxHashMap<(ListId, ListId), Option<String>>,
+}
+
+impl Comparison<'_> {
+    fn steps(&mut self, old: &Step, new: &Step) -> Option<String> {
+        let command = match (old.command, new.command) {
+            (Some(old), Some(new)) => {
+                let (old, new) = (self.base.list(old), self.today.list(new));
+                (old != new).then(|| describe(&old, &new))
+            }
+            (None, None) => None,
+            (None, Some(_)) => Some("the step gained a command".into()),
+            (Some(_), None) => Some("the step lost its command".into()),
+        };
+        command
+            .or_else(|| Some(format!("among its inputs, {}", self.sets(old.inputs, new.inputs)?)))
+            .or_else(|| {
+                Some(format!("among its dependencies, {}", self.sets(old.after, new.after)?))
+            })
+            .or_else(|| {
+                (old.reach != new.reach)
+                    .then(|| "a target that it depends on has other members".into())
+            })
+    }
+
+    fn sets(&mut self, old: ListId, new: ListId) -> Option<&String> {
+        let difference = || {
+            let mut lists = [self.base.list(old), self.today.list(new)];
+            if lists[0] != lists[1] {
+                lists.iter_mut().for_each(|list| list.sort_unstable());
+            }
+            (lists[0] != lists[1]).then(|| describe(&lists[0], &lists[1]))
+        };
+        self.known.entry((old, new)).or_insert_with(difference).as_ref()
+    }
+}
+
+struct Recorder<'a> {
+    manifest: &'a Manifest,
+    place: &'a Place,
+    reach: Reach<'a>,
+    words: FxHashMap<String, WordId>,
+    lists: FxHashMap<Vec<WordId>, ListId>,
+    /// Each node's word once it is known; `Some(None)` for a node that is never an input.
+    nodes: Vec<Option<Option<WordId>>>,
+}
+
+impl Recorder<'_> {
+    fn step(&mut self, edge: Edge<'_>) -> Result<Step, Error> {
+        let names: Vec<String> =
+            edge.outputs().iter().map(|&node| self.place.name(self.manifest.path(node))).collect();
+        let key = self.word(&self.place.mask(names.first().map_or("", String::as_str)));
+        let place = self.place;
+        let outputs = names
+            .iter()
+            .filter(|name| !place.mask(name).contains(HASH))
+            .map(|name| self.word(name))
+            .collect();
+        let mut inputs = [edge.explicit_inputs(), edge.implicit_inputs()].concat();
+        let mut after = Vec::new();
+        if edge.is_phony() {
+            inputs.extend(edge.order_only_inputs());
+        } else if !is_compile(edge) {
+            after.extend(
+                edge.order_only_inputs().iter().filter(|&&node| self.reach.of(node).is_some()),
+            );
+        }
+        Ok(Step {
+            key,
+            outputs: self.list(outputs),
+            command: if edge.is_phony() { None } else { Some(self.command(edge)?) },
+            inputs: self.node_list(&inputs),
+            after: self.node_list(&after),
+            reach: self.reach.of_all(&after).unwrap_or_default(),
+        })
+    }
+
+    fn command(&mut self, edge: Edge<'_>) -> Result<ListId, Error> {
+        let mut text = disk::text_of(edge.command()?);
+        if let Some((_, content)) = edge.rspfile()? {
+            text = format!("{text} {}", disk::text_of(content));
+        }
+        let text = self.place.portable(&inline_script(text, self.manifest.build_dir()));
+        let words =
+            split(&text).into_iter().map(|word| self.word(&unquote_location(word))).collect();
+        Ok(self.list(words))
+    }
+
+    fn node_list(&mut self, nodes: &[NodeId]) -> ListId {
+        let words = nodes.iter().filter_map(|&node| self.node(node)).collect();
+        self.list(words)
+    }
+
+    fn node(&mut self, node: NodeId) -> Option<WordId> {
+        if self.nodes[node.index()].is_none() {
+            let path = self.manifest.path(node);
+            let word =
+                (!is_in_git_dir(path)).then(|| self.word(&self.place.mask(&self.place.name(path))));
+            self.nodes[node.index()] = Some(word);
+        }
+        self.nodes[node.index()].flatten()
+    }
+
+    fn word(&mut self, word: &str) -> WordId {
+        self.words.get(word).copied().unwrap_or_else(|| intern(&mut self.words, word.to_owned()))
+    }
+
+    fn list(&mut self, list: Vec<WordId>) -> ListId {
+        intern(&mut self.lists, list)
+    }
+}
+
+fn intern<T: Eq + Hash>(table: &mut FxHashMap<T, u32>, item: T) -> u32 {
+    let next = table.len() as u32;
+    *table.entry(item).or_insert(next)
+}
+
+fn by_id<T>(table: FxHashMap<T, u32>) -> Vec<T> {
+    let mut items: Vec<(T, u32)> = table.into_iter().collect();
+    items.sort_unstable_by_key(|&(_, id)| id);
+    items.into_iter().map(|(item, _)| item).collect()
+}
+
+pub(super) fn is_in_git_dir(path: &Path) -> bool {
+    path.iter().any(|part| part == ".git")
+}
+
+fn is_compile(edge: Edge<'_>) -> bool {
+    ["_COMPILER", "_SCAN__", "_DYNDEP__", "_PREPROCESS"]
+        .iter()
+        .any(|kind| edge.rule().contains(kind))
+}
+
+/// Whether the step serves the generator itself: regeneration, `edit_cache`, ordering and the like.
+fn is_bookkeeping(manifest: &Manifest, edge: Edge<'_>) -> bool {
+    let name = |nodes: &[NodeId]| {
+        nodes.first().map(|&node| disk::name_of(manifest.path(node))).unwrap_or_default()
+    };
+    let output = name(edge.outputs());
+    if edge.is_phony() {
+        let is_empty = [edge.explicit_inputs(), edge.implicit_inputs(), edge.order_only_inputs()]
+            .map(<[_]>::is_empty);
+        return is_empty == [true; 3]
+            || output.starts_with("cmake_object_order_depends_target_")
+            || name(edge.explicit_inputs()).ends_with(".util");
+    }
+    ["RERUN_CMAKE", "VERIFY_GLOBS", "REGENERATE_BUILD", "CLEAN", "CLEAN_ADDITIONAL", "HELP"]
+        .contains(&edge.rule())
+        || output.ends_with(".util")
+        || output.starts_with("meson-internal__")
+}
+
+/// CMake moves a very long command to a script, and passes it a hash that depends on the location.
+fn inline_script(command: String, build_dir: &Path) -> String {
+    let Some((script, hash)) =
+        command.strip_prefix("/bin/sh ").and_then(|rest| rest.rsplit_once(' '))
+    else {
+        return command;
+    };
+    if script.contains("CMakeFiles/") && hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return disk::read(&build_dir.join(disk::path_from(script)))
+            .map_or(command, |text| disk::decode(&text));
+    }
+    command
+}
+
+/// Splits a command at the spaces that the shell splits it at, keeping the quotes.
+fn split(command: &str) -> Vec<&str> {
+    let (mut quote, mut escaped) = (None, false);
+    let is_break = |c: char| {
+        let was_escaped = escaped;
+        escaped = !was_escaped && c == '\\' && quote != Some('\'');
+        match c {
+            _ if was_escaped => {}
+            '"' | '\'' if quote.is_none() => quote = Some(c),
+            _ if quote == Some(c) => quote = None,
+            _ => return c == ' ' && quote.is_none(),
+        }
+        false
+    };
+    command.split(is_break).filter(|word| !word.is_empty()).collect()
+}
+
+/// Drops the quotes that only a space in the tree's location called for.
+fn unquote_location(word: &str) -> std::borrow::Cow<'_, str> {
+    let is_plain = |c: char| c.is_alphanumeric() || "\"{}/._-+=,:".contains(c);
+    let is_quoted_path = word.contains('"') && word.contains('{') && word.chars().all(is_plain);
+    if is_quoted_path { word.replace('"', "").into() } else { word.into() }
+}

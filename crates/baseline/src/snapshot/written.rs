@@ -1,0 +1,234 @@
+//! Finds the files that the configure step wrote, among those that builds and tests left.
+//!
+//! CMake keeps no list of them. In a scratch tree they are all there is. In the user's tree their
+//! times tell, and where those cannot, their names.
+
+use std::cell::LazyCell;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rocsift_ninja::Manifest;
+use rustc_hash::FxHashSet;
+use walkdir::{DirEntry, WalkDir};
+
+use super::place::Place;
+use super::reach::is_c_family;
+use crate::declarations::Declarations;
+use crate::disk;
+use crate::error::Error;
+use crate::git::{self, State, Status};
+
+const BOOKKEEPING_FOLDERS: &[&str] = &[
+    ".rocsift",
+    ".git",
+    ".cmake",
+    "__pycache__",
+    ".pytest_cache",
+    "CMakeScratch",
+    "CMakeTmp",
+    "pkgRedirects",
+    "fc-stamp",
+    "fc-tmp",
+    "meson-info",
+    "meson-logs",
+    "meson-private",
+    "meson-uninstalled",
+];
+const BOOKKEEPING_FILES: &[&str] = &[
+    "CMakeCache.txt",
+    "CTestTestfile.cmake",
+    "CTestConfiguration.ini",
+    "DartConfiguration.tcl",
+    "CPackConfig.cmake",
+    "CPackSourceConfig.cmake",
+    "CPackProperties.cmake",
+    "install_manifest.txt",
+    ".gitignore",
+    ".hgignore",
+    "CACHEDIR.TAG",
+    ".lit_test_times.txt",
+];
+
+/// The configure step's files, by what they are for.
+#[derive(Default)]
+pub(super) struct Found {
+    pub(super) files: Vec<PathBuf>,
+    pub(super) install_scripts: Vec<PathBuf>,
+    /// The scripts that ask a built program for its tests.
+    pub(super) discoveries: Vec<PathBuf>,
+}
+
+pub(super) struct Survey<'a> {
+    pub(super) place: &'a Place,
+    pub(super) manifest: &'a Manifest,
+    pub(super) declarations: &'a Declarations,
+    pub(super) status: &'a [Status],
+}
+
+impl Survey<'_> {
+    pub(super) fn run(&self) -> Result<Found, Error> {
+        let (build, repository) = (self.place.build(), self.place.repository());
+        let tracked = git::records(&repository, &["ls-files", "-z"])?;
+        let tracked_names: LazyCell<FxHashSet<&str>, _> =
+            LazyCell::new(|| tracked.iter().filter_map(|path| path.rsplit('/').next()).collect());
+        let tracked_paths: LazyCell<FxHashSet<&str>, _> =
+            LazyCell::new(|| tracked.iter().map(String::as_str).collect());
+        let is_tracked = |path: &Path| {
+            path.strip_prefix(&repository)
+                .is_ok_and(|path| tracked_paths.contains(disk::text_of(path).as_str()))
+        };
+        // A folder's copy holds files that no statement names.
+        let is_named = |path: &Path| {
+            let name = disk::name_of(path);
+            let mut folders = path.ancestors().take_while(|&dir| dir != build && dir != repository);
+            self.declarations.writes(&name)
+                || folders.any(|dir| self.declarations.writes(&disk::name_of(dir)))
+                    && tracked_names.contains(&*name)
+        };
+
+        let times = Times::of(self.manifest);
+        let in_build = self.walk(&build).filter(|(path, metadata)| match times.origin(metadata) {
+            _ if is_tracked(path) => false,
+            _ if self.place.is_scratch() => true,
+            Origin::Configure => true,
+            Origin::Unknown => is_c_family(path) || is_test_script(path) || is_named(path),
+            Origin::Later => false,
+        });
+        let in_source = self.status.iter().filter(|entry| {
+            let is_named = || self.declarations.writes(&disk::name_of(&entry.path));
+            self.place.is_scratch() || entry.state == State::Ignored && is_named()
+        });
+        let in_source =
+            in_source.flat_map(|entry| self.walk(&entry.path)).filter(|(path, metadata)| {
+                !path.starts_with(&build)
+                    && (self.place.is_scratch()
+                        || times.origin(metadata) != Origin::Later && is_named(path))
+            });
+        Ok(in_build.chain(in_source).map(|(path, _)| path).fold(Found::default(), Found::with))
+    }
+
+    /// The files and links under `root` that no step writes and that are no bookkeeping.
+    fn walk(&self, root: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {
+        let build = self.place.build();
+        let walk = WalkDir::new(root).follow_root_links(false).sort_by_file_name().into_iter();
+        let entries = walk
+            .filter_entry(move |entry| entry.path() == build || !is_bookkeeping_folder(entry))
+            .flatten();
+        entries
+            .filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink())
+            .filter(|entry| !self.is_built_or_bookkeeping(entry.path()))
+            .filter_map(|entry| Some((entry.path().to_owned(), entry.metadata().ok()?)))
+    }
+
+    fn is_built_or_bookkeeping(&self, path: &Path) -> bool {
+        let relative = path.strip_prefix(self.manifest.build_dir()).unwrap_or(path);
+        let name = disk::name_of(path);
+        if name == "cmake_install.cmake" {
+            return false;
+        }
+        let nodes = [path, relative].map(|path| self.manifest.node(path));
+        let mut steps = nodes.iter().flatten().filter_map(|&node| self.manifest.producer(node));
+        // Unity sources and precompiled headers lie among CMake's own files.
+        let is_internal = relative.iter().any(|part| part == "CMakeFiles") && !is_c_family(path);
+        steps.any(|step| !step.is_phony())
+            || is_internal
+            || BOOKKEEPING_FILES.contains(&name.as_str())
+            || name.starts_with(".ninja_")
+            || name.contains("compile_commands.")
+            || [".ninja", ".log"].iter().any(|ending| name.ends_with(ending))
+                && !self.declarations.writes(&name)
+    }
+}
+
+impl Found {
+    fn with(mut self, path: PathBuf) -> Self {
+        let list = if path.ends_with("cmake_install.cmake") {
+            &mut self.install_scripts
+        } else if is_test_script(&path) && is_discovery(&path) {
+            &mut self.discoveries
+        } else {
+            &mut self.files
+        };
+        list.push(path);
+        self
+    }
+}
+
+fn is_bookkeeping_folder(entry: &DirEntry) -> bool {
+    let (path, name) = (entry.path(), disk::text_of(entry.file_name()));
+    let in_cmake_files = path.parent().is_some_and(|parent| parent.ends_with("CMakeFiles"));
+    entry.file_type().is_dir()
+        && (BOOKKEEPING_FOLDERS.contains(&name.as_str())
+            || name == "Testing" && path.join("Temporary").is_dir()
+            || in_cmake_files && path.join("CMakeSystem.cmake").exists()
+            || path.join("CMakeCache.txt").exists())
+}
+
+/// Whether the name is like those of `gtest_discover_tests` and its kin.
+fn is_test_script(path: &Path) -> bool {
+    let name = disk::name_of(path);
+    name.ends_with(".cmake") && ["_include", "_discovery"].iter().any(|part| name.contains(part))
+}
+
+fn is_discovery(path: &Path) -> bool {
+    let text = disk::text(path);
+    ["_NOT_BUILT", "_discover_tests_impl(", "${CTEST_CONFIGURATION_TYPE}.cmake"]
+        .iter()
+        .any(|mark| text.contains(mark))
+}
+
+#[derive(PartialEq)]
+enum Origin {
+    Configure,
+    /// From between the first build and the last configure step.
+    Unknown,
+    Later,
+}
+
+struct Times {
+    first_build: Option<SystemTime>,
+    configure_start: Option<SystemTime>,
+    configure_end: Option<SystemTime>,
+}
+
+impl Times {
+    fn of(manifest: &Manifest) -> Self {
+        let dir = manifest.build_dir();
+        let steps =
+            manifest.edges().filter(|edge| !edge.is_phony() && !edge.rule().starts_with("RE"));
+        let outputs = steps
+            .flat_map(|edge| edge.explicit_outputs())
+            .map(|&node| dir.join(manifest.path(node)));
+        // CMake makes this folder anew whenever it starts, and writes that file last.
+        let redirects = dir.join("CMakeFiles/pkgRedirects").metadata();
+        let last_written = ["CMakeFiles/cmake.check_cache", "build.ninja"]
+            .map(|name| disk::modified(&dir.join(name)));
+        Self {
+            first_build: outputs
+                .filter(|path| !path.ends_with("cmake.verify_globs"))
+                .filter_map(|path| disk::modified(&path))
+                .min(),
+            configure_start: redirects
+                .and_then(|folder| folder.created().or_else(|_| folder.modified()))
+                .ok(),
+            configure_end: last_written.into_iter().max().flatten(),
+        }
+    }
+
+    fn origin(&self, file: &Metadata) -> Origin {
+        // `file(COPY)` keeps the original's modification time.
+        let placed = SystemTime::UNIX_EPOCH
+            + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+        if file.modified().ok() > self.configure_end {
+            Origin::Later
+        } else if self.configure_start.is_some_and(|start| placed >= start)
+            || self.first_build.is_none_or(|build| placed < build)
+        {
+            Origin::Configure
+        } else {
+            Origin::Unknown
+        }
+    }
+}
