@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::text;
+
 /// The names in a folder, and whether each is a folder itself.
 pub(crate) type Listing = BTreeMap<OsString, bool>;
 
@@ -23,6 +25,7 @@ pub(crate) struct Disk {
     /// The project's root, within which a name may mean any file or folder.
     pub project: Option<PathBuf>,
     by_name: Option<FxHashMap<OsString, Vec<PathBuf>>>,
+    fitting: FxHashMap<String, bool>,
 }
 
 impl Disk {
@@ -82,6 +85,9 @@ impl Disk {
         if let Some(files) = self.walks.get(top) {
             return Arc::clone(files);
         }
+        if self.is_too_high(top) {
+            return self.project.clone().map(|project| self.walk(&project)).unwrap_or_default();
+        }
         let (mut files, mut pending) = (Vec::new(), vec![top.to_owned()]);
         let mut followed = FxHashSet::default();
         while let Some(folder) = pending.pop() {
@@ -102,6 +108,34 @@ impl Disk {
         Arc::clone(self.walks.entry(top.to_owned()).or_insert(files.into()))
     }
 
+    /// Whether a folder holds the project among who knows what else.
+    pub(crate) fn is_too_high(&self, folder: &Path) -> bool {
+        match &self.project {
+            Some(project) => project.starts_with(folder) && project != folder,
+            None => folder.components().count() < 3,
+        }
+    }
+
+    /// Whether outputs or deleted files lie in a folder whose path ends like this.
+    pub(crate) fn has_unseen_folder(&self, tail: &str) -> bool {
+        self.unseen.keys().any(|folder| folder.ends_with(tail))
+    }
+
+    /// Whether a file's or a folder's name fits a pattern. Modules fit only if it ends in `.py`.
+    pub(crate) fn has_name_like(&mut self, pattern: &str) -> bool {
+        if let Some(&known) = self.fitting.get(pattern) {
+            return known;
+        }
+        self.index_project();
+        let Some(by_name) = &self.by_name else { return true };
+        let names = by_name.keys().chain(self.unseen.values().flat_map(Listing::keys));
+        let fits = names.filter_map(|name| name.to_str()).any(|name| {
+            text::matches(pattern, name) && (pattern.ends_with(".py") || !name.ends_with(".py"))
+        });
+        self.fitting.insert(pattern.to_owned(), fits);
+        fits
+    }
+
     /// Follows a link once, unless it leads back up or out of the project.
     fn may_enter(&self, folder: &Path, followed: &mut FxHashSet<PathBuf>) -> bool {
         if !folder.is_symlink() {
@@ -116,20 +150,24 @@ impl Disk {
 
     /// The project's files and folders with this name.
     pub(crate) fn named(&mut self, name: &str) -> Vec<PathBuf> {
-        let Some(project) = self.project.clone() else { return Vec::new() };
-        if self.by_name.is_none() {
-            let files = self.walk(&project);
-            let mut seen = FxHashSet::from_iter([project.as_path()]);
-            let mut by_name = FxHashMap::<_, Vec<_>>::default();
-            for file in files.iter() {
-                for path in file.ancestors().take_while(|path| seen.insert(path)) {
-                    let name = path.file_name().unwrap_or_default().to_owned();
-                    by_name.entry(name).or_default().push(path.to_owned());
-                }
-            }
-            self.by_name = Some(by_name);
-        }
+        self.index_project();
         self.by_name.as_ref().and_then(|all| all.get(OsStr::new(name))).cloned().unwrap_or_default()
+    }
+
+    fn index_project(&mut self) {
+        let Some(project) = self.project.as_ref().filter(|_| self.by_name.is_none()).cloned()
+        else {
+            return;
+        };
+        let files = self.walk(&project);
+        let mut seen = FxHashSet::from_iter([project.as_path()]);
+        let by_name = self.by_name.insert(FxHashMap::default());
+        for file in files.iter() {
+            for path in file.ancestors().take_while(|path| seen.insert(path)) {
+                let name = path.file_name().unwrap_or_default().to_owned();
+                by_name.entry(name).or_default().push(path.to_owned());
+            }
+        }
     }
 }
 

@@ -149,7 +149,7 @@ fn hedge(used: Use, certain: bool) -> Use {
 fn label(node: &Node) -> String {
     match node {
         Node::File(path, _) => path.display().to_string(),
-        Node::Matches(folder, glob) => folder.join(glob).display().to_string(),
+        Node::Matches(matches) => matches.folder.join(&matches.glob).display().to_string(),
         Node::Lookup(name) => format!("import {name}"),
         Node::AnyModule => "an import of an unknown name".to_owned(),
     }

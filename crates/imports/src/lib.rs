@@ -132,8 +132,8 @@ impl Resolver {
         let mut files = BTreeSet::new();
         for id in self.graph.closure(&starts, true) {
             let vertex = &self.graph.vertices[id];
-            if let Node::Matches(folder, glob) = &vertex.node {
-                files.extend(self.linker.matches(folder, glob));
+            if let Node::Matches(matches) = &vertex.node {
+                files.extend(self.linker.matching_files(matches));
             }
             for (used, _) in &vertex.leaves {
                 match used {

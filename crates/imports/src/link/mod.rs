@@ -1,6 +1,7 @@
 //! Turns what a file says into edges: to other files, and to things that lead no further.
 
 mod modules;
+mod patterns;
 mod strings;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 use rocsift_inventory::Use;
 use rustc_hash::FxHashMap;
 
+use self::patterns::Matches;
 use crate::disk::Disk;
 use crate::scan::{self, Facts, Language, Role};
 
@@ -18,8 +20,7 @@ use crate::scan::{self, Facts, Language, Role};
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Node {
     File(PathBuf, Language),
-    /// What matches a glob below a folder.
-    Matches(PathBuf, String),
+    Matches(Matches),
     /// The places on the search path where a top-level module would be found.
     Lookup(String),
     /// What an import of an unknown name could find.
@@ -132,7 +133,7 @@ impl Linker {
         let mut edges = Edges::default();
         match node {
             Node::File(path, language) => self.link_file(path, *language, &mut edges),
-            Node::Matches(folder, glob) => self.link_matches(folder, glob, &mut edges),
+            Node::Matches(matches) => self.link_matches(matches, &mut edges),
             Node::Lookup(name) => {
                 self.search_path.iter().for_each(|root| modules::look_for(root, name, &mut edges));
             }
@@ -215,7 +216,9 @@ impl Linker {
             }
             // The variable may only be passed on from a third module.
             let is_wanted = |name: &&String| {
-                name.rsplit('.').next().is_some_and(|last| facts.borrowed.contains(last))
+                name.rsplit('.')
+                    .next()
+                    .is_some_and(|last| facts.borrowed.contains(last) && may_be_path(last))
             };
             let mut sources = Edges::default();
             for name in theirs.imports.iter().filter(is_wanted).chain(&theirs.stars) {
@@ -236,6 +239,12 @@ impl Linker {
         }
         files.into_iter().for_each(|file| edges.node(Node::File(file, Language::Doctest), true));
     }
+}
+
+/// Whether a name is a constant's, or speaks of a folder. Following every name would be slow.
+fn may_be_path(name: &str) -> bool {
+    !name.contains(char::is_lowercase)
+        || ["dir", "path", "root", "folder", "data"].iter().any(|word| name.contains(word))
 }
 
 /// Whether a file is one that a test runner loads, and that other code hardly does.

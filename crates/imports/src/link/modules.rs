@@ -168,7 +168,7 @@ impl Linker {
             edges.node(Node::AnyModule, false);
             let project = self.disk.project.as_ref();
             for root in origin.roots.iter().filter(|r| project.is_none_or(|p| !r.starts_with(p))) {
-                edges.node(Node::Matches(root.clone(), "**/*.py".to_owned()), false);
+                self.link_folder(origin, root.clone(), "**/*.py", false, edges);
             }
             return;
         };
@@ -185,7 +185,9 @@ impl Linker {
         for root in self.search_path.clone().into_iter().chain(self.disk.project.clone()) {
             let files = self.disk.walk(&root);
             let modules = files.iter().filter(|file| file.file_name().is_some_and(is_module));
-            modules.filter(|file| !is_test(file)).for_each(|file| edges.file(file.clone(), true));
+            modules
+                .filter(|file| !is_test(file) && !is_tool_setting(file))
+                .for_each(|file| edges.file(file.clone(), true));
         }
     }
 }
@@ -215,6 +217,15 @@ fn dotted_name(folder: &Path, file: &Path) -> Option<String> {
     let packages = file.parent()?.strip_prefix(folder).ok()?.iter();
     let parts = packages.chain(file.file_prefix().filter(|&stem| stem != "__init__"));
     Some(parts.map(OsStr::to_string_lossy).collect::<Vec<_>>().join("."))
+}
+
+/// Files that only their own tools load.
+fn is_tool_setting(file: &Path) -> bool {
+    let in_package = || file.with_file_name("__init__.py").exists();
+    ["setup.py", "noxfile.py", "docs/conf.py", "doc/conf.py", "source/conf.py"]
+        .iter()
+        .any(|name| file.ends_with(name))
+        && !in_package()
 }
 
 fn is_file_name(name: &str) -> bool {

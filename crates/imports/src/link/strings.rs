@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
 use rocsift_inventory::{Use, absolute};
 
 use super::{Edges, Linker, Node, Origin, is_test};
@@ -88,8 +87,10 @@ impl Linker {
         let mut exists = false;
         for place in self.locate(origin, path) {
             match self.disk.is_folder(&place) {
-                _ if path.starts_with('/') && !self.is_ours(origin, &place) => return,
+                _ if path.starts_with('/') && !self.is_ours(origin, &place) => break,
                 Some(true) if role == Role::Held || (role == Role::Word && !is_path) => {}
+                // A plain word such as "tests" is seldom meant as the folder of that name.
+                Some(true) if !is_path && self.holds_code(origin, &place) => {}
                 Some(true) => self.link_folder(origin, place, "**", is_path, edges),
                 Some(false) => {
                     exists = true;
@@ -100,12 +101,26 @@ impl Linker {
             }
         }
         let name = text::file_name(path);
-        if !is_anchored {
+        if !is_anchored || (path.starts_with('/') && !exists) {
             // The folder may be added elsewhere, or be a search path.
-            self.link_tail(origin, path, role, !exists, edges);
+            self.link_tail(origin, path, role, !exists && !is_anchored, edges);
         } else if !exists && !name.contains(|c: char| c.is_control()) {
             self.link_outputs(name, edges);
         }
+    }
+
+    fn holds_code(&mut self, origin: &Origin, folder: &Path) -> bool {
+        origin.file.starts_with(folder)
+            || self.disk.is_package(folder)
+            || self.disk.list(folder).keys().any(|name| is_test(name.as_ref()))
+    }
+
+    /// Whether an absolute path is the project's, unlike `/usr`.
+    pub(super) fn is_ours(&self, origin: &Origin, place: &Path) -> bool {
+        let mut roots = self.disk.project.iter().chain(&self.search_path).chain(&self.working_dirs);
+        self.disk.is_output(place)
+            || place.starts_with(origin.folder)
+            || roots.any(|root| place.starts_with(root) && !self.disk.is_too_high(root))
     }
 
     /// A script without an extension shows what it is by its first line.
@@ -120,7 +135,7 @@ impl Linker {
     }
 
     /// Links whatever ends in `tail`, in any folder.
-    fn link_tail(
+    pub(super) fn link_tail(
         &mut self,
         origin: &Origin,
         tail: &str,
@@ -134,7 +149,7 @@ impl Linker {
         let name = text::file_name(tail);
         self.link_outputs(name, edges);
         let is_file_like = text::extension(name).is_some() && name.contains(char::is_alphabetic);
-        if !is_file_like && !is_path {
+        if (!is_file_like && !is_path) || tail == "__init__.py" {
             return;
         }
         if is_file_like && name == tail && !name.contains(' ') {
@@ -146,7 +161,7 @@ impl Linker {
         }
         for place in places.into_iter().filter(|place| place.ends_with(tail)) {
             match self.disk.is_folder(&place) {
-                Some(true) if role == Role::Held => {}
+                Some(true) if role == Role::Held || self.holds_code(origin, &place) => {}
                 Some(true) => self.link_folder(origin, place, "**", false, edges),
                 _ => edges.file(place, sure),
             }
@@ -164,132 +179,4 @@ impl Linker {
             }
         }
     }
-
-    fn link_pattern(&mut self, origin: &Origin, pattern: &str, role: Role, edges: &mut Edges) {
-        let known = pattern.split(is_wild).next().unwrap_or_default();
-        let (folder, rest) = pattern.split_at(known.rfind('/').map_or(0, |slash| slash + 1));
-        let mut exists = false;
-        if !folder.is_empty() {
-            for place in self.locate(origin, folder) {
-                if self.disk.is_folder(&place) == Some(true) && self.is_ours(origin, &place) {
-                    exists = true;
-                    self.link_folder(origin, place, &to_glob(rest), true, edges);
-                }
-            }
-        }
-        if !exists && !text::is_anchored(pattern) && !pattern.contains(' ') {
-            self.link_floating(origin, pattern.trim_start_matches("./"), role, edges);
-        }
-    }
-
-    /// Links a pattern that may start in any folder.
-    fn link_floating(&mut self, origin: &Origin, pattern: &str, role: Role, edges: &mut Edges) {
-        let pattern = pattern.rsplit("../").next().unwrap_or(pattern).replace("/./", "/");
-        let is_unknown = |part: &&str| part.chars().all(is_wild);
-        let parts: Vec<_> = pattern.split('/').skip_while(is_unknown).collect();
-        let known = parts.iter().take_while(|part| !part.contains(is_wild)).count();
-        let (tail, rest) = (parts[..known].join("/"), parts[known..].join("/"));
-        if rest.is_empty() {
-            return self.link_tail(origin, &format!("./{tail}"), role, true, edges);
-        }
-        let glob = to_glob(&rest);
-        if known > 0 {
-            let places = self.disk.named(parts[known - 1]);
-            for place in places.into_iter().filter(|place| place.ends_with(&tail)) {
-                self.link_folder(origin, place, &glob, true, edges);
-            }
-            edges.leaf(Use::Glob(format!("/**/{}/{glob}", globset::escape(&tail))), false);
-        } else if pattern.contains(['/', '.']) {
-            let stem = text::without_extension(&rest);
-            let is_specific = stem.contains(char::is_alphanumeric);
-            let glob = format!("**/{}", glob.trim_start_matches("**/"));
-            if !is_specific && rest.ends_with(".py") {
-                return edges.node(Node::AnyModule, false);
-            }
-            if !rest.contains(char::is_alphanumeric) {
-                return;
-            }
-            edges.leaf(Use::Glob(format!("/{glob}")), is_specific);
-            let is_followed = Language::of(Path::new(&rest)).is_some();
-            if let Some(project) = self.disk.project.clone().filter(|_| is_followed) {
-                edges.node(Node::Matches(project, glob), false);
-            }
-        }
-    }
-
-    /// All of the file's own folder, or of one above it, is too much to call explained.
-    fn link_folder(&self, origin: &Origin, at: PathBuf, glob: &str, sure: bool, edges: &mut Edges) {
-        if self.is_ours(origin, &at) {
-            let is_vague = origin.file.starts_with(&at) && !glob.contains(char::is_alphanumeric);
-            edges.node(Node::Matches(at, glob.to_owned()), sure && !is_vague);
-        }
-    }
-
-    /// Keeps walks away from `/usr` and its like.
-    fn is_ours(&self, origin: &Origin, place: &Path) -> bool {
-        let roots = self.disk.project.iter().chain(&self.search_path).chain(&self.working_dirs);
-        let shared = place.iter().zip(origin.file).take_while(|(a, b)| a == b).count();
-        self.disk.is_output(place)
-            || roots.into_iter().any(|root| place.starts_with(root))
-            || (self.disk.project.is_none() && shared > 2)
-    }
-
-    /// The matches themselves, and what the scripts and kernels among them lead to.
-    pub(super) fn link_matches(&mut self, folder: &Path, glob: &str, edges: &mut Edges) {
-        let real = folder.canonicalize().ok().filter(|real| real != folder);
-        for folder in real.as_deref().into_iter().chain([folder]) {
-            match folder.to_str().filter(|_| glob != "**") {
-                Some(text) => {
-                    let whole = format!("{}/{glob}", globset::escape(text));
-                    if text::extension(glob).is_none() {
-                        edges.leaf(Use::Glob(format!("{whole}/**")), true);
-                    }
-                    edges.leaf(Use::Glob(whole), true);
-                }
-                None => edges.leaf(Use::Path(folder.to_owned()), true),
-            }
-        }
-        let wants_tests = glob.contains("test");
-        for file in self.matches(folder, glob) {
-            if Language::of(&file).is_some() && (wants_tests || !is_test(&file)) {
-                edges.file(file, true);
-            }
-        }
-    }
-
-    /// The files below a folder that match a glob, or lie in a folder that does.
-    pub(crate) fn matches(&mut self, folder: &Path, glob: &str) -> Vec<PathBuf> {
-        let matcher = GlobBuilder::new(glob).literal_separator(true).build();
-        let matcher = matcher.ok().map(|glob| glob.compile_matcher());
-        let is_match = |path: &Path| matcher.as_ref().is_none_or(|glob| glob.is_match(path));
-        let files = self.disk.walk(folder);
-        let matches = files.iter().filter(|file| {
-            file.strip_prefix(folder).is_ok_and(|path| path.ancestors().any(is_match))
-        });
-        matches.cloned().collect()
-    }
-}
-
-/// A glob for a relative pattern. A hole that starts a name may hide folders too.
-fn to_glob(pattern: &str) -> String {
-    // What follows `..` is no longer below the folder in a way that a glob can say.
-    if pattern.split('/').any(|part| part == "..") {
-        return "**".to_owned();
-    }
-    let mut parts: Vec<String> = Vec::new();
-    for part in pattern.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        let is_any_depth = part == "**" || part.chars().all(|c| c == HOLE);
-        if (is_any_depth || part.starts_with(HOLE)) && parts.last().is_none_or(|last| last != "**")
-        {
-            parts.push("**".to_owned());
-        }
-        if !is_any_depth {
-            let mut glob = part.split(is_wild).map(globset::escape).collect::<Vec<_>>().join("*");
-            while glob.contains("**") {
-                glob = glob.replace("**", "*");
-            }
-            parts.push(glob);
-        }
-    }
-    parts.join("/")
 }

@@ -17,11 +17,15 @@ pub(super) fn note(facts: &mut Facts, string: &str, role: Role) {
 }
 
 fn note_whole(facts: &mut Facts, string: &str, role: Role) {
-    let says_something = string.contains(char::is_alphanumeric)
-        || string.starts_with(HERE)
-        || string.starts_with("./")
-        || string.starts_with(text::FOLDER_OF);
-    if says_something && !string.starts_with(TEMP) {
+    let is_here = string.starts_with([HERE, text::FOLDER_OF]);
+    let is_nearby = string.starts_with("./..") && role != Role::Word;
+    let says_something =
+        is_here || is_nearby || role == Role::Listed || string.contains(char::is_alphanumeric);
+    // With a `*` or a hole, these make a regular expression or a message.
+    let is_odd = !is_here
+        && string.contains(text::is_wild)
+        && (string.contains(|c| " ()[]{}<>\\|^$?,=!#\"'`".contains(c)) || string.starts_with(".*"));
+    if says_something && !string.starts_with(TEMP) && (!is_odd || role == Role::Listed) {
         facts.texts.insert((string.replace(ENV, "\0"), role));
     }
 }

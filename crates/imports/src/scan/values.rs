@@ -24,6 +24,11 @@ impl Values {
         Self { texts: vec![text.into()], is_container: false }
     }
 
+    /// Text with control characters is data, and they would be taken for our own marks.
+    fn literal(text: &str) -> Self {
+        Self::one(if text.bytes().any(|byte| byte < b'\t') { "?" } else { text })
+    }
+
     pub(super) fn unknown() -> Self {
         Self::one(HOLE)
     }
@@ -54,9 +59,10 @@ impl<'a> Walker<'a> {
 
     fn evaluate(&mut self, expr: &'a Expr) -> Values {
         match expr {
-            Expr::StringLiteral(literal) => Values::one(literal.value.to_str()),
+            Expr::StringLiteral(literal) => Values::literal(literal.value.to_str()),
             Expr::BytesLiteral(literal) => {
-                Values::one(String::from_utf8_lossy(&literal.value.bytes().collect::<Vec<_>>()))
+                let bytes = literal.value.bytes().take(MAX_LENGTH).collect::<Vec<_>>();
+                Values::literal(&String::from_utf8_lossy(&bytes))
             }
             Expr::NoneLiteral(_) => Values::default(),
             Expr::FString(string) => self.interpolate(&string.value),
@@ -169,13 +175,13 @@ impl<'a> Walker<'a> {
             let elements = match part {
                 ast::FStringPart::FString(part) => &part.elements,
                 ast::FStringPart::Literal(literal) => {
-                    whole = self.concatenate(whole, Values::one(&*literal.value));
+                    whole = self.concatenate(whole, Values::literal(&literal.value));
                     continue;
                 }
             };
             for element in elements {
                 let next = match element {
-                    ast::InterpolatedStringElement::Literal(text) => Values::one(&*text.value),
+                    ast::InterpolatedStringElement::Literal(text) => Values::literal(&text.value),
                     ast::InterpolatedStringElement::Interpolation(field) => {
                         self.value(&field.expression)
                     }

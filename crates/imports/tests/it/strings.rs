@@ -113,6 +113,23 @@ fn a_whole_project_is_only_a_guess() {
 }
 
 #[test]
+fn words_messages_and_data_are_not_paths() {
+    check_each(
+        &[
+            "kind('tests', 'lib', '', '...')",
+            r"f(b'\x01\x00', re.compile('.*[.]txt'))",
+            "def f(x): g(f'tally.{x}')",
+        ],
+        &[
+            ("-tests/test_other.py", ""),
+            ("-lib/test_it.py", ""),
+            ("-tests/a.txt", ""),
+            ("-tests/tally.txt.py", ""),
+        ],
+    );
+}
+
+#[test]
 fn package_data() {
     check_each(
         &[

@@ -74,7 +74,30 @@ pub(super) fn inventory(
         uses.push(shared.clone());
         inventory.tests.push(Test::new(&file.name, uses));
     }
+    mark_unbounded(&mut inventory);
     inventory
+}
+
+/// [`Use::AnyOutputUnlessNamed`] is about a whole test, so a module's is passed up to its tests.
+fn mark_unbounded(inventory: &mut Inventory) {
+    let mut marked = vec![false; inventory.groups.len()];
+    let leads_there = |marked: &[bool], uses: &[Use]| {
+        uses.iter().any(|used| match used {
+            Use::Group(group) => marked[group.index()],
+            other => *other == Use::AnyOutputUnlessNamed,
+        })
+    };
+    let mut is_growing = true;
+    while std::mem::take(&mut is_growing) {
+        for (position, group) in inventory.groups.iter().enumerate().rev() {
+            if !marked[position] && leads_there(&marked, &group.uses) {
+                (marked[position], is_growing) = (true, true);
+            }
+        }
+    }
+    for test in inventory.tests.iter_mut().filter(|test| leads_there(&marked, &test.uses)) {
+        test.uses.push(Use::AnyOutputUnlessNamed);
+    }
 }
 
 /// The folders whose `conftest.py` may apply to a file.

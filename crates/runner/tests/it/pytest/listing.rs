@@ -144,6 +144,14 @@ fn doctests_use_what_their_examples_import() {
 }
 
 #[test]
+fn a_program_from_the_environment_leaves_a_test_unbounded() {
+    let tool = "import os, subprocess\nsubprocess.run([os.environ['TOOL']])";
+    let project = Project::with(&[("tool.py", tool), ("test_a.py", "import tool"), ("test_b.py", "")]);
+    let tests = project.list().tests;
+    assert_eq!([0, 1].map(|at| tests[at].uses.contains(&Use::AnyOutputUnlessNamed)), [true, false]);
+}
+
+#[test]
 fn a_broken_configuration_names_its_file_and_line() {
     let project = Project::with(&[("pyproject.toml", "[tool.pytest]\nx = ")]);
     let error = adapter(&project.suite, &project.tree).list().unwrap_err().to_string();

@@ -1,0 +1,162 @@
+//! Finds what a path with holes may match, and what a folder holds.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use rocsift_inventory::Use;
+
+use super::{Edges, Linker, Node, Origin, is_test};
+use crate::scan::{Language, Role};
+use crate::text::{self, HOLE, is_wild};
+
+/// What matches a glob below a folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Matches {
+    pub folder: PathBuf,
+    pub glob: String,
+    /// Whether the test files among the matches may be run, and not only read.
+    pub runs_tests: bool,
+}
+
+impl Linker {
+    pub(super) fn link_pattern(
+        &mut self,
+        origin: &Origin,
+        pattern: &str,
+        role: Role,
+        edges: &mut Edges,
+    ) {
+        let known = pattern.split(is_wild).next().unwrap_or_default();
+        let (folder, rest) = pattern.split_at(known.rfind('/').map_or(0, |slash| slash + 1));
+        let mut exists = false;
+        if !folder.is_empty() {
+            for place in self.locate(origin, folder) {
+                let is_foreign = folder.starts_with('/') && !self.is_ours(origin, &place);
+                if !is_foreign && self.disk.is_folder(&place) == Some(true) {
+                    exists = true;
+                    self.link_folder(origin, place, &to_glob(rest), true, edges);
+                }
+            }
+        }
+        if !exists && !text::is_anchored(pattern) {
+            self.link_floating(origin, pattern.trim_start_matches("./"), role, edges);
+        }
+    }
+
+    /// Links a pattern that may start in any folder.
+    fn link_floating(&mut self, origin: &Origin, pattern: &str, role: Role, edges: &mut Edges) {
+        let pattern = pattern.rsplit("../").next().unwrap_or(pattern).replace("/./", "/");
+        let is_unknown = |part: &&str| part.chars().all(is_wild);
+        let parts: Vec<_> = pattern.split('/').skip_while(is_unknown).collect();
+        let known = parts.iter().take_while(|part| !part.contains(is_wild)).count();
+        let (tail, rest) = (parts[..known].join("/"), parts[known..].join("/"));
+        if rest.is_empty() {
+            return self.link_tail(origin, &format!("./{tail}"), role, true, edges);
+        }
+        if known > 0 {
+            let glob = to_glob(&rest);
+            let places = self.disk.named(parts[known - 1]);
+            for place in places.into_iter().filter(|place| place.ends_with(&tail)) {
+                self.link_folder(origin, place, &glob, true, edges);
+            }
+            if self.disk.project.is_none() || self.disk.has_unseen_folder(&tail) {
+                edges.leaf(Use::Glob(format!("/**/{}/{glob}", globset::escape(&tail))), false);
+            }
+        } else if pattern.contains(['/', '.']) && rest.contains(char::is_alphanumeric) {
+            self.link_anywhere(&rest, edges);
+        }
+    }
+
+    /// Most such strings are messages and regular expressions, so one counts only if some file
+    /// has a name that fits.
+    fn link_anywhere(&mut self, pattern: &str, edges: &mut Edges) {
+        let is_specific = text::without_extension(pattern).contains(char::is_alphanumeric);
+        if !is_specific && pattern.ends_with(".py") {
+            return edges.node(Node::AnyModule, false);
+        }
+        let name = pattern.rsplit('/').find(|part| part.contains(char::is_alphanumeric));
+        if !self.disk.has_name_like(name.unwrap_or(pattern)) {
+            return;
+        }
+        let glob = format!("**/{}", to_glob(pattern).trim_start_matches("**/"));
+        edges.leaf(Use::Glob(format!("/{glob}")), is_specific);
+        let is_followed = Language::of(Path::new(pattern)).is_some();
+        if let Some(folder) = self.disk.project.clone().filter(|_| is_followed) {
+            edges.node(Node::Matches(Matches { folder, glob, runs_tests: true }), false);
+        }
+    }
+
+    /// All of the file's own folder, or of one above it, is too much to call explained.
+    pub(super) fn link_folder(
+        &self,
+        origin: &Origin,
+        folder: PathBuf,
+        glob: &str,
+        sure: bool,
+        edges: &mut Edges,
+    ) {
+        let is_vague = origin.file.starts_with(&folder) && !glob.contains(char::is_alphanumeric);
+        let matches = Matches { folder, glob: glob.to_owned(), runs_tests: !is_vague };
+        edges.node(Node::Matches(matches), sure && !is_vague);
+    }
+
+    /// The matches themselves, and what the scripts and kernels among them lead to.
+    pub(super) fn link_matches(&mut self, matches: &Matches, edges: &mut Edges) {
+        let Matches { folder, glob, runs_tests } = matches;
+        let real = folder.canonicalize().ok().filter(|real| real != folder);
+        for folder in real.iter().chain([folder]) {
+            match folder.to_str().filter(|_| glob != "**") {
+                Some(text) => {
+                    let whole = format!("{}/{glob}", globset::escape(text.trim_end_matches('/')));
+                    if text::extension(glob).is_none() && !glob.ends_with("**") {
+                        edges.leaf(Use::Glob(format!("{whole}/**")), true);
+                    }
+                    edges.leaf(Use::Glob(whole), true);
+                }
+                None => edges.leaf(Use::Path(folder.clone()), true),
+            }
+        }
+        for file in self.matching_files(matches) {
+            if Language::of(&file).is_some() && (*runs_tests || !is_test(&file)) {
+                edges.file(file, true);
+            }
+        }
+    }
+
+    /// The files that match, or that lie in a folder that does.
+    pub(crate) fn matching_files(&mut self, matches: &Matches) -> Vec<PathBuf> {
+        let matcher = GlobBuilder::new(&matches.glob).literal_separator(true).build();
+        let matcher = matcher.ok().map(|glob| glob.compile_matcher());
+        let is_match = |path: &Path| matcher.as_ref().is_none_or(|glob| glob.is_match(path));
+        let files = self.disk.walk(&matches.folder);
+        let found = files.iter().filter(|file| {
+            file.strip_prefix(&matches.folder).is_ok_and(|path| path.ancestors().any(is_match))
+        });
+        found.cloned().collect()
+    }
+}
+
+/// A glob for a relative pattern. A hole that starts a name may hide folders too.
+fn to_glob(pattern: &str) -> String {
+    // What follows `..` is no longer below the folder in a way that a glob can say.
+    if pattern.split('/').any(|part| part == "..") {
+        return "**".to_owned();
+    }
+    let mut parts: Vec<String> = Vec::new();
+    for part in pattern.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        let is_any_depth = part == "**" || part.chars().all(|c| c == HOLE);
+        if (is_any_depth || part.starts_with(HOLE)) && parts.last().is_none_or(|last| last != "**")
+        {
+            parts.push("**".to_owned());
+        }
+        if !is_any_depth {
+            let escape = |literal| globset::escape(literal).replace('\\', "?");
+            let mut glob = part.split(is_wild).map(escape).collect::<Vec<_>>().join("*");
+            while glob.contains("**") {
+                glob = glob.replace("**", "*");
+            }
+            parts.push(glob);
+        }
+    }
+    parts.join("/")
+}
