@@ -174,7 +174,12 @@ pub(crate) fn read_manifest(dir: &Path) -> Result<Manifest, Error> {
 pub(crate) fn read_runs(dir: &Path) -> Result<Runs<'static>, Error> {
     let Manifest { green, counts, mut run, settings, runs } = read_manifest(dir)?;
     if !runs.is_empty() {
-        return read(dir, RUNS);
+        let merged: Runs = read(dir, RUNS)?;
+        if merged.runs.len() != runs.len() {
+            let problem = format!("its {RUNS} and its {MANIFEST} are not of the same merge");
+            return Err(Error::bundle(dir, problem));
+        }
+        return Ok(merged);
     }
     let results = read::<Results>(dir, RESULTS)?.tests;
     if Counts::of(&results) != counts {

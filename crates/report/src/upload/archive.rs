@@ -17,7 +17,7 @@ pub(super) fn pack(
 ) -> Result<File, Error> {
     let scratch = env::temp_dir();
     let file = super::scratch_file(|_| Ok(()))?;
-    let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
+    let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::fast()));
     for (path, name) in members {
         let opened = files::open(dir, &path).and_then(|file| Ok((file.metadata()?.len(), file)));
         let (size, file) = opened.map_err(Error::reading(&dir.join(&path)))?;

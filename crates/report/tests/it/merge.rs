@@ -206,6 +206,15 @@ fn an_edited_bundle_is_not_believed() {
 }
 
 #[test]
+fn a_merged_bundle_that_lost_its_runs_is_refused() {
+    let scratch = scratch_with(&[bundle([result("a", Status::Failed)]), on("gfx90a", bundle([]))]);
+    merge_into(&scratch, &["in/0"], "red").unwrap();
+    scratch.write("red/runs.json", r#"{"schema": 1, "runs": [], "unfinished": []}"#);
+    let error = merge_into(&scratch, &["red", "in/1"], "out").unwrap_err().to_string();
+    assert!(error.contains("not of the same merge"), "{error}");
+}
+
+#[test]
 fn logs_are_copied_and_nothing_else_is_touched() {
     let mut run = bundle([result("a", Status::Failed), result("b", Status::Failed)]);
     run.results[0].attempts[0].log = Some("logs/a.log".into());
