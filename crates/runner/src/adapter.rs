@@ -16,32 +16,11 @@ use crate::{Context, End, Error, Kind, Launch, Log, Status, Suite, Tree};
 
 /// The built-in adapter for a suite.
 pub fn adapter(suite: &Suite, tree: &Tree) -> Box<dyn Adapter> {
-    let _ = tree;
     match suite.kind {
         Kind::Ctest => Box::new(crate::ctest::Ctest::new(suite, tree)),
-
-        Kind::Lit => Box::new(Absent),
-
+        Kind::Lit => Box::new(crate::lit::Lit::new(suite, tree)),
         Kind::Pytest => Box::new(crate::pytest::Pytest::new(suite, tree)),
-
-        Kind::Command => Box::new(Absent),
-    }
-}
-
-#[allow(dead_code)]
-struct Absent;
-
-impl Adapter for Absent {
-    fn list(&mut self) -> Result<Inventory, Error> {
-        Err(Error::Invalid("this kind of suite is not supported yet".into()))
-    }
-
-    fn repeat(&self, _: Case<'_>) -> Launch {
-        Launch::new("false")
-    }
-
-    fn open<'a>(&'a self, _: &Context<'a>) -> Result<Box<dyn Worker + 'a>, Error> {
-        Err(Error::Invalid("this kind of suite is not supported yet".into()))
+        Kind::Command => Box::new(crate::command::Commands::new(suite, tree)),
     }
 }
 

@@ -8,13 +8,16 @@
 
 mod adapter;
 mod cancel;
+mod command;
 mod context;
 mod ctest;
 mod devices;
+mod discover;
 mod durations;
 mod environment;
 mod error;
 mod fault;
+mod lit;
 mod lock;
 mod log;
 mod mentions;
@@ -32,6 +35,7 @@ pub use cancel::Cancel;
 pub use context::Context;
 pub use ctest::{DeclaredTest, LitWrapper, declared_ctest_tests, lit_wrappers, parse_ctest_file};
 pub use devices::Devices;
+pub use discover::discover;
 pub use durations::Durations;
 pub use environment::{gpu_variables, stripped_variables};
 pub use error::Error;

@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::read::{self, Surroundings, TEST_FILE};
-use super::relocation::Relocation;
 use crate::Error;
+use crate::mentions::relocation::Relocation;
 use crate::mentions::text;
 
 /// One `add_test`, or one program that discovers its cases.

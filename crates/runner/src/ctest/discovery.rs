@@ -3,8 +3,6 @@
 //! GoogleTest, Catch2 and doctest all write an include file that either includes the list of cases
 //! or declares a test named `TARGET_NOT_BUILT`.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,9 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::entry::{self, Entry};
 use super::evaluate::Variables;
-use super::relocation::Relocation;
 use super::syntax::{self, Call};
-use crate::mentions::{shell, text};
+use crate::mentions::relocation::Relocation;
+use crate::mentions::{manifest, shell, text};
 
 const NOT_BUILT: &str = "_NOT_BUILT";
 
@@ -145,24 +143,19 @@ pub(super) fn is_discovery_module(file: &str) -> bool {
 }
 
 /// Completes the discoveries whose arguments stand only in a link step, as before CMake 4.
-pub(super) fn study_manifest(discoveries: &mut [Discovery], manifest: &Path, moved: &Relocation) {
+pub(super) fn study_manifest(
+    discoveries: &mut [Discovery],
+    build: &Path,
+    config: Option<&str>,
+    moved: &Relocation,
+) {
     let mut open: FxHashMap<PathBuf, &mut Discovery> = discoveries
         .iter_mut()
         .filter(|discovery| !discovery.is_understood())
         .filter_map(|discovery| Some((discovery.cases.clone()?, discovery)))
         .collect();
-    let Some(Ok(file)) = (!open.is_empty() && manifest.is_file()).then(|| File::open(manifest))
-    else {
-        return;
-    };
-    let mut reader = BufReader::with_capacity(1 << 16, file);
-    let mut line = Vec::new();
-    while !open.is_empty() {
-        line.clear();
-        if !matches!(reader.by_ref().take(1 << 24).read_until(b'\n', &mut line), Ok(1..)) {
-            return;
-        }
-        let Some(step) = line.strip_prefix(b"  POST_BUILD = ") else { continue };
+    manifest::lines(build, config, |line| {
+        let step = line.strip_prefix(b"  POST_BUILD = ").unwrap_or_default();
         for words in shell::commands(&text::decode(step).replace("$$", "$")) {
             let words = moved.apply_all(words);
             let settings = words.iter().filter_map(|word| shell::assignment(word));
@@ -172,5 +165,6 @@ pub(super) fn study_manifest(discoveries: &mut [Discovery], manifest: &Path, mov
                     settings.map(|(key, value)| (key.to_owned(), syntax::list(value))).collect();
             }
         }
-    }
+        !open.is_empty()
+    });
 }

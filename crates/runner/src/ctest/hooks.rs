@@ -30,7 +30,7 @@ impl Hooks {
             return Ok(session);
         }
         let [before, after] = self.commands.each_ref().map(|commands| launches(commands, program));
-        run(before)?;
+        run(before, &program.cancel)?;
         let session = Arc::new(Session { after });
         *current = Arc::downgrade(&session);
         Ok(session)
@@ -39,7 +39,8 @@ impl Hooks {
 
 impl Session {
     pub(super) fn end(&mut self) -> Result<(), Error> {
-        run(std::mem::take(&mut self.after))
+        // Cleaning up is due also after a signal.
+        run(std::mem::take(&mut self.after), &Cancel::default())
     }
 }
 
@@ -59,10 +60,10 @@ fn launches(commands: &str, program: &Program) -> Vec<Launch> {
     syntax::list(commands).into_iter().filter_map(launch).collect()
 }
 
-fn run(launches: Vec<Launch>) -> Result<(), Error> {
+fn run(launches: Vec<Launch>, cancel: &Cancel) -> Result<(), Error> {
     for launch in launches {
         let mut log = Log::default();
-        let end = launch.start(&Cancel::default())?.wait(None, &mut log)?;
+        let end = launch.start(cancel)?.wait(None, &mut log)?;
         if end != End::Exited(0) {
             let message = format!("CTestCustom's command `{}` {end}", launch.shell_line());
             return Err(Error::runner(message, &log));

@@ -9,7 +9,7 @@ use super::json;
 use super::program::{Program, call};
 use super::read::{self, Listing, MAX_FILE, Surroundings};
 use super::relations::Relations;
-use super::relocation::Relocation;
+use crate::mentions::relocation::Relocation;
 use crate::mentions::text;
 use crate::{Error, Tree};
 
@@ -36,9 +36,7 @@ fn complete_placeholders(
     config: Option<&str>,
     moved: &Relocation,
 ) {
-    let of_config = config.map(|config| build.join(format!("CMakeFiles/impl-{config}.ninja")));
-    let manifest = of_config.filter(|file| file.exists()).unwrap_or(build.join("build.ninja"));
-    discovery::study_manifest(&mut listing.discoveries, &manifest, moved);
+    discovery::study_manifest(&mut listing.discoveries, build, config, moved);
     for entry in listing.entries.iter_mut().filter(|entry| entry.placeholder) {
         if let Some(index) = entry.discovery.filter(|_| entry.command.is_empty()) {
             let sources = std::mem::take(&mut entry.sources);
@@ -92,7 +90,7 @@ impl Surroundings for Live<'_> {
     /// One at a time, since a program that cannot list its cases makes ctest give up on all.
     fn discover(&self, discovery: &Discovery) -> Result<(), String> {
         let script = match text::read(&discovery.script, MAX_FILE) {
-            Ok(script) if self.moved.is_needed() => self.moved.apply(&script),
+            Ok(script) if !self.moved.moves().is_empty() => self.moved.apply(&script),
             _ => call("include", [&*text::of(&*discovery.include)]),
         };
         let folder = self.program.folder(&script).map_err(|error| error.to_string())?;

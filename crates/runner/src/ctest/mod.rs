@@ -12,7 +12,6 @@ mod options;
 mod program;
 mod read;
 mod relations;
-mod relocation;
 mod resources;
 mod syntax;
 mod uses;
@@ -30,10 +29,9 @@ use self::hooks::Hooks;
 use self::program::Program;
 use self::read::Listing;
 use self::relations::Relations;
-use self::relocation::Relocation;
 use self::worker::CtestWorker;
 pub use self::wrappers::{LitWrapper, lit_wrappers};
-use crate::{Adapter, Cancel, Case, Constraints, Context, Error, Launch, Suite, Tree, Worker};
+use crate::{Adapter, Case, Constraints, Context, Error, Launch, Suite, Tree, Worker};
 
 /// ctest enforces a test's `TIMEOUT`. We step in this much later, in case it cannot.
 const BACKSTOP: f64 = 65.0;
@@ -88,7 +86,7 @@ impl Adapter for Ctest {
 
     fn version(&self) -> Option<String> {
         let launch = Launch::runner(&self.suite, "ctest").arg("--version");
-        let said = launch.capture(&Cancel::default(), Some(Duration::from_secs(60))).ok()?.stdout;
+        let said = launch.capture(&self.tree.cancel, Some(Duration::from_secs(60))).ok()?.stdout;
         Some(String::from_utf8_lossy(&said).lines().next()?.replace(" version", ""))
     }
 

@@ -23,6 +23,7 @@ pub(super) struct Program {
     /// The folder in which the user would start ctest.
     pub(super) root: PathBuf,
     pub(super) config: Option<String>,
+    pub(super) cancel: Cancel,
     scratch: PathBuf,
 }
 
@@ -34,6 +35,7 @@ impl Program {
             root: root.unwrap_or_else(|| suite.dir.clone()),
             config: options.config.clone().or_else(|| tree.config.clone()),
             suite: suite.clone(),
+            cancel: tree.cancel.clone(),
             scratch: tree.scratch.clone(),
             options,
         })
@@ -59,7 +61,7 @@ impl Program {
     /// Runs ctest on a folder, and returns what it printed.
     pub(super) fn ask(&self, folder: &Path, args: &[String]) -> Result<Vec<u8>, Error> {
         let launch = self.launch().arg("--test-dir").arg(folder).args(args);
-        let mut done = launch.capture(&Cancel::default(), Some(LISTING_LIMIT))?;
+        let mut done = launch.capture(&self.cancel, Some(LISTING_LIMIT))?;
         // ctest reports a bad expression, finds no tests and exits with 0.
         let refused = [&done.stdout, &done.stderr.to_bytes()]
             .iter()

@@ -12,9 +12,9 @@ use rustc_hash::FxHashMap;
 use super::discovery::{Discovery, is_discovery_command, is_discovery_module};
 use super::entry::{self, Entry};
 use super::evaluate::Variables;
-use super::relocation::Relocation;
 use super::syntax::{self, Call};
 use crate::Error;
+use crate::mentions::relocation::Relocation;
 use crate::mentions::text;
 
 pub(super) const TEST_FILE: &str = "CTestTestfile.cmake";

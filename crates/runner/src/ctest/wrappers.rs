@@ -7,6 +7,8 @@ use rocsift_inventory::absolute;
 
 use super::entry::Entry;
 use super::program::Program;
+use crate::lit::{is_lit, split_arguments};
+use crate::mentions::relocation::Relocation;
 use crate::mentions::{shell, text};
 use crate::{Error, Kind, Suite, Tree};
 
@@ -31,14 +33,16 @@ impl LitWrapper {
     pub fn is_covered_by(&self, suites: &[Suite]) -> bool {
         self.folders.iter().all(|folder| {
             suites.iter().any(|suite| {
-                let mut args = suite.args.iter().peekable();
+                let (options, paths) = split_arguments(suite);
+                let mut args = options.into_iter();
                 let mut own = Vec::new();
                 while let Some(arg) = args.next() {
                     own.extend((!skip_cosmetic(arg, &mut args)).then_some(arg));
                 }
                 suite.kind == Kind::Lit
                     && suite.blocking
-                    && suite.dir == *folder
+                    && (paths.is_empty() && suite.dir == *folder
+                        || paths.iter().any(|path| absolute(&suite.dir, path) == *folder))
                     && own.into_iter().eq(&self.args)
                     && self.env.iter().all(|(name, value)| suite.env.get(name) == Some(value))
             })
@@ -49,7 +53,7 @@ impl LitWrapper {
 /// The tests of a ctest suite that only wrap lit.
 pub fn lit_wrappers(suite: &Suite, tree: &Tree) -> Result<Vec<LitWrapper>, Error> {
     let program = Program::new(suite, tree)?;
-    let moved = super::Relocation::detect(&program.root, tree);
+    let moved = Relocation::detect(&program.root, tree);
     let listing = super::read::read(
         &program.root,
         program.config.as_deref(),
@@ -59,14 +63,10 @@ pub fn lit_wrappers(suite: &Suite, tree: &Tree) -> Result<Vec<LitWrapper>, Error
     Ok(listing.entries.iter().filter_map(|entry| wrapper(entry, &program.root)).collect())
 }
 
-pub(super) fn wrapper(entry: &Entry, root: &Path) -> Option<LitWrapper> {
+fn wrapper(entry: &Entry, root: &Path) -> Option<LitWrapper> {
     const HARMLESS: &str =
         "COST ENVIRONMENT LABELS PROCESSORS RUN_SERIAL TIMEOUT WORKING_DIRECTORY";
-    let is_lit = |word: &String| {
-        let name = text::file_name(word).trim_end_matches(".py");
-        name == "lit" || name.starts_with("llvm-lit") || name.starts_with("lit-")
-    };
-    let at = entry.command.iter().position(is_lit)?;
+    let at = entry.command.iter().position(|word| is_lit(word))?;
     let (program, rest) = entry.command.split_at(at + 1);
     let is_harmless =
         |key: &str| key.starts_with('_') || HARMLESS.split(' ').any(|known| known == key);
@@ -76,7 +76,7 @@ pub(super) fn wrapper(entry: &Entry, root: &Path) -> Option<LitWrapper> {
         return None;
     }
     let (mut folders, mut args) = (Vec::new(), Vec::<String>::new());
-    let mut rest = rest.iter().peekable();
+    let mut rest = rest.iter();
     while let Some(arg) = rest.next() {
         let is_value =
             args.last().is_some_and(|last| ["-D", "--param", "--path"].contains(&&**last));

@@ -2,7 +2,7 @@
 
 use rocsift_inventory::{Use, absolute};
 
-use super::files::{Entry, maybe};
+use super::files::{Entry, any_header};
 use super::{Mentions, Scope, text};
 
 impl Mentions<'_> {
@@ -76,11 +76,8 @@ impl Mentions<'_> {
             }
             self.path(scope, lists);
             // It may find the project's package, whose headers are in the sources.
-            let tree = self.files.tree;
-            scope.uses.push(maybe(super::files::glob_in(&tree.project, HEADERS)));
+            scope.uses.push(any_header(self.files.tree));
             scope.uses.push(Use::AnyOutput);
         }
     }
 }
-
-const HEADERS: &str = "**/*.{h,hh,hpp,hxx,cuh,inc,inl,ipp,tpp}";

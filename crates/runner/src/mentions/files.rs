@@ -107,6 +107,11 @@ pub(crate) fn shell_glob(cwd: &Path, word: &str) -> Option<Use> {
     is_pattern.then(|| glob_in(&rocsift_inventory::absolute(cwd, text::to_path(folder)), pattern))
 }
 
+/// A guess at what some C, C++ or HIP source that we cannot read includes.
+pub(crate) fn any_header(tree: &Tree) -> Use {
+    maybe(glob_in(&tree.project, "**/*.{h,hh,hpp,hxx,cuh,inc,inl,ipp,tpp}"))
+}
+
 pub(crate) fn maybe(guess: Use) -> Use {
     Use::Maybe(Box::new(guess))
 }

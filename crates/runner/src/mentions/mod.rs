@@ -2,7 +2,9 @@
 
 mod builds;
 pub(crate) mod files;
+pub(crate) mod manifest;
 mod python;
+pub(crate) mod relocation;
 mod script;
 pub(crate) mod shell;
 pub(crate) mod text;

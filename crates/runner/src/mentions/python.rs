@@ -39,7 +39,7 @@ impl Mentions<'_> {
         true
     }
 
-    pub(super) fn python_script(&mut self, scope: &mut Scope, file: &Path) {
+    pub(crate) fn python_script(&mut self, scope: &mut Scope, file: &Path) {
         self.import(scope, &[], |resolver, inventory| resolver.file(inventory, file));
     }
 

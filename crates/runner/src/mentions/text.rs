@@ -47,8 +47,12 @@ pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Reads a regular file of at most `limit` bytes. A FIFO would block, and a device never end.
 pub(crate) fn read(path: &Path, limit: u64) -> io::Result<String> {
+    Ok(String::from_utf8(read_bytes(path, limit)?).unwrap_or_else(|error| decode(error.as_bytes())))
+}
+
+/// Reads a regular file of at most `limit` bytes. A FIFO would block, and a device never end.
+pub(crate) fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
@@ -56,7 +60,7 @@ pub(crate) fn read(path: &Path, limit: u64) -> io::Result<String> {
     if metadata.len() > limit {
         return Err(io::Error::other(format!("it is larger than {limit} bytes")));
     }
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| decode(error.as_bytes())))
+    Ok(bytes)
 }

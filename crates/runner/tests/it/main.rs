@@ -1,8 +1,11 @@
 //! The runner against real programs.
 
+mod command;
 mod ctest_list;
 mod ctest_run;
 mod listed;
+mod lit_list;
+mod lit_run;
 mod process;
 mod pytest;
 mod running;

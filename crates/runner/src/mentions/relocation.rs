@@ -3,17 +3,16 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use super::read::{MAX_FILE, TEST_FILE};
+use super::text;
 use crate::Tree;
-use crate::mentions::text;
 
 /// Old folders and their new places, the longest first.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Relocation(Vec<(String, String)>);
+pub(crate) struct Relocation(Vec<(String, String)>);
 
 impl Relocation {
-    /// Compares the folders in the header of the top test file with those at hand.
-    pub(super) fn detect(suite_dir: &Path, tree: &Tree) -> Self {
+    /// Compares the folders that CMake noted with those at hand.
+    pub(crate) fn detect(suite_dir: &Path, tree: &Tree) -> Self {
         let build = tree.build.as_deref().filter(|build| suite_dir.starts_with(build));
         let top = build.unwrap_or(suite_dir);
         let places = suite_dir.ancestors().take_while(|dir| dir.starts_with(top));
@@ -44,15 +43,15 @@ impl Relocation {
         Self(moves)
     }
 
-    pub(super) fn is_needed(&self) -> bool {
-        !self.0.is_empty()
+    pub(crate) fn moves(&self) -> &[(String, String)] {
+        &self.0
     }
 
-    pub(super) fn apply_all(&self, words: Vec<String>) -> Vec<String> {
+    pub(crate) fn apply_all(&self, words: Vec<String>) -> Vec<String> {
         if self.0.is_empty() { words } else { words.iter().map(|word| self.apply(word)).collect() }
     }
 
-    pub(super) fn apply(&self, word: &str) -> String {
+    pub(crate) fn apply(&self, word: &str) -> String {
         let in_name = |c: char| c.is_alphanumeric() || "._-+".contains(c);
         let mut result = String::new();
         let mut rest = word;
@@ -72,12 +71,18 @@ impl Relocation {
     }
 }
 
-/// The source and build folders that CMake noted at the top of a test file.
+/// The source and build folders that CMake noted in its cache, or at the top of a test file.
 fn header(dir: &Path) -> Option<(PathBuf, PathBuf)> {
-    let script = text::read(&dir.join(TEST_FILE), MAX_FILE).ok()?;
-    let field = |name| script.lines().take(4).find_map(|line| line.strip_prefix(name));
-    let (source, build) = (field("# Source directory: ")?, field("# Build directory: ")?);
-    Some((text::to_path(source), text::to_path(build)))
+    let notes = [
+        ("CMakeCache.txt", "CMAKE_HOME_DIRECTORY:INTERNAL=", "CMAKE_CACHEFILE_DIR:INTERNAL="),
+        ("CTestTestfile.cmake", "# Source directory: ", "# Build directory: "),
+    ];
+    notes.into_iter().find_map(|(file, source, build)| {
+        let noted = text::read(&dir.join(file), 256 << 20).ok()?;
+        let field =
+            |name| noted.lines().find_map(|line| line.strip_prefix(name)).map(text::to_path);
+        field(source).zip(field(build))
+    })
 }
 
 /// Where the project was, if it moved too. CMake's top folder may be a subfolder of it.

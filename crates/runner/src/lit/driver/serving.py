@@ -1,0 +1,158 @@
+"""Runs one test at a time with lit's own code, on orders from rocsift.
+
+An order and its answer are each one line of JSON. What a test printed goes to standard output.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from .configs import Request, lit
+
+Answer = dict[str, Any]
+
+
+def serve(lit_config: Any, request: Request, folder: str) -> None:
+    channel = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    server = Server(lit_config, dict(request["forced"]), folder)
+    with open(channel, "rb", closefd=False) as orders, open(channel, "wb", closefd=False) as answers:
+        for line in orders:
+            answer = server.obey(json.loads(line.decode(errors="surrogateescape")))
+            sys.stdout.flush()
+            sys.stderr.flush()
+            answers.write(json.dumps(answer, ensure_ascii=False).encode(errors="surrogateescape") + b"\n")
+            answers.flush()
+
+
+class Server:
+    def __init__(self, lit_config: Any, forced: dict[str, str], folder: str) -> None:
+        self.lit_config = lit_config
+        self.options = lit("cl_arguments").parse_args()
+        lit_config.noExecute = False
+        self.suites: dict[str, Any] = {}
+        self.local_configs: dict[Any, Any] = {}
+        self.folders: dict[Any, dict[tuple[str, ...], Any]] = {}
+        self.variables = dict(forced)
+        if "LIT_PRESERVES_TMP" not in os.environ:
+            temporary = os.path.join(folder, "tmp")
+            os.makedirs(temporary, exist_ok=True)
+            self.variables.update(dict.fromkeys(["TMP", "TMPDIR", "TEMP", "TEMPDIR"], temporary))
+        self.test: Any = None
+
+    def obey(self, order: dict[str, Any]) -> Answer:
+        if order["do"] == "load":
+            return self.load(order["home"], tuple(order["path"].split("/")), order["google"])
+        if order["do"] == "cases":
+            return self.cases()
+        return self.run_case(order["case"]) if order["case"] else self.run_test()
+
+    def load(self, home: str, parts: tuple[str, ...], google: bool) -> Answer:
+        """Finds the next test. Loading configurations does not count against its time limit."""
+        suite, _ = lit("discovery").getTestSuite(home, self.lit_config, self.suites)
+        if google:
+            self.test = lit("Test").Test(suite, parts, self.config_of(suite, parts[:-2]))
+        else:
+            self.test = self.find(suite, parts)
+        if self.lit_config.numErrors:
+            sys.exit(2)
+        if self.test is None or not os.path.exists(self.test.getFilePath()) and google:
+            return {"code": "MISSING"}
+        self.test.config.environment.update(self.variables)
+        return {"code": "READY"}
+
+    def config_of(self, suite: Any, parts: tuple[str, ...]) -> Any:
+        return lit("discovery").getLocalConfig(suite, parts, self.lit_config, self.local_configs)
+
+    def find(self, suite: Any, parts: tuple[str, ...]) -> Any:
+        # A format may make up paths below the folder that it was asked about.
+        for depth in reversed(range(len(parts))):
+            above = parts[:depth]
+            if (suite, above) not in self.folders and os.path.isdir(suite.getSourcePath(above)):
+                config = self.config_of(suite, above)
+                form = None if config.standalone_tests else config.test_format
+                tests = form.getTestsInDirectory(suite, above, self.lit_config, config) if form else []
+                self.folders[suite, above] = {test.path_in_suite: test for test in tests}
+            # A test object keeps its result, so a retry needs a new one.
+            if test := self.folders.get((suite, above), {}).get(parts):
+                fresh = object.__new__(type(test))
+                vars(fresh).update({k: list(v) if type(v) is list else v for k, v in vars(test).items()})
+                return fresh
+        if not os.path.isfile(suite.getSourcePath(parts)):
+            return None
+        return lit("Test").Test(suite, parts, self.config_of(suite, parts[:-1]))
+
+    def run_test(self) -> Answer:
+        main, limit = lit("main"), self.options.maxIndividualTestTime
+        main.mark_xfail([self.test], self.options)
+        if hasattr(main, "mark_unsupported"):
+            main.mark_unsupported([self.test], self.options)
+        if limit and self.lit_config.maxIndividualTestTime != limit:
+            self.lit_config.maxIndividualTestTime = limit
+        with own_temporaries(self.test):
+            result = lit("worker")._execute(self.test, self.lit_config)
+        self.test.setResult(result)
+        output = result.output or ""
+        if result.code.name != "PASS":
+            show(output.encode(errors="replace"))
+        status = re.match(r"(?:Script:.*?\n--\n)?Exit Code: (-?\d+)", output, re.DOTALL)
+        return {
+            "code": result.code.name,
+            "failure": bool(result.code.isFailure),
+            "exit": int(status.group(1)) if status else None,
+            "message": output.partition("\n")[0][:300].encode(errors="replace").decode(),
+        }
+
+    def start(self, arguments: list[str], **options: Any) -> "subprocess.CompletedProcess[bytes]":
+        config = self.test.config
+        command = config.test_format.prepareCmd([self.test.getSourcePath(), *arguments])
+        return subprocess.run(command, env=config.environment, check=False, **options)
+
+    def cases(self) -> Answer:
+        """The cases of a GoogleTest program."""
+        listed = self.start(["--gtest_list_tests", "--gtest_filter=-*DISABLED_*"], stdout=subprocess.PIPE)
+        if listed.returncode:
+            show(listed.stdout)
+            return {"code": "FAIL", "failure": True, "exit": listed.returncode}
+        cases, suite = [], ""
+        for line in listed.stdout.decode(errors="replace").splitlines():
+            name = line.partition("#")[0].strip()
+            if not line.startswith("  "):
+                suite = name if name.endswith(".") else ""
+            elif suite and name:
+                cases.append(suite + name)
+        return {"code": "CASES", "cases": cases}
+
+    def run_case(self, case: str) -> Answer:
+        """rocsift reads the verdict from what the program prints."""
+        return {
+            "code": "EXITED",
+            "exit": self.start([f"--gtest_filter={case}", "--gtest_color=no"]).returncode,
+        }
+
+
+def show(output: bytes) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(output)
+
+
+@contextlib.contextmanager
+def own_temporaries(test: Any) -> Iterator[None]:
+    """Gives `%t` another name while a second copy of the same test is running."""
+    runner = lit("TestRunner")
+    usual = runner.getTempPaths
+    with contextlib.ExitStack() as stack:
+        try:
+            fcntl.flock(stack.enter_context(open(test.getSourcePath(), "rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            runner.getTempPaths = lambda test: (usual(test)[0], f"{usual(test)[1]}.{os.getpid()}")
+            stack.callback(setattr, runner, "getTempPaths", usual)
+        except OSError:
+            pass  # The test has no file, or the file system no locks.
+        yield

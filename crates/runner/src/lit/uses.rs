@@ -1,0 +1,107 @@
+//! Says what each lit test uses.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use rocsift_inventory::{Inventory, Test, Use, absolute};
+use rustc_hash::FxHashMap;
+
+use super::driver::{Config, Entry, Format, Listing};
+use super::script::{self, Script};
+use super::shared::Shared;
+use super::tools;
+use super::words::{Reading, Words};
+use crate::Tree;
+use crate::mentions::files::maybe;
+use crate::mentions::{Mentions, text};
+
+/// How many test files are in memory at once.
+const BATCH: usize = 1024;
+
+pub(super) fn inventory(listing: &Listing, tree: &Tree) -> Inventory {
+    let mut mentions = Mentions::new(tree);
+    let shared = shared(listing, &mut mentions);
+    let is_config = |file: &&PathBuf| listing.config_names.iter().any(|name| file.ends_with(name));
+    let deleted_configs: Vec<_> = tree.deleted.iter().filter(is_config).collect();
+    let mut words = Words::new(mentions);
+    for batch in listing.tests.chunks(BATCH) {
+        let scripts: Vec<_> = batch.par_iter().map(|entry| read(entry, listing)).collect();
+        for (entry, script) in batch.iter().zip(scripts) {
+            let config = &listing.configs[entry.config];
+            let source = config.source(entry);
+            let mut uses = own_uses(&mut words, entry, config, &shared[entry.config], script);
+            let above = deleted_configs
+                .iter()
+                .filter(|file| file.parent().is_some_and(|folder| source.starts_with(folder)));
+            uses.extend(above.map(|file| Use::Path((*file).clone())));
+            words.mentions.inventory.tests.push(Test::new(listing.name(entry), uses));
+        }
+    }
+    let mut inventory = words.mentions.inventory;
+    super::deleted::explain(&mut inventory, listing, &deleted_configs, tree);
+    let mut problems: Vec<_> = listing.configs.iter().flat_map(|config| &config.problems).collect();
+    problems.sort_unstable();
+    problems.dedup();
+    let warning = |problem| format!("{problem}; its tests depend on every tool of their suite");
+    inventory.warnings.extend(problems.into_iter().map(warning));
+    inventory
+}
+
+/// For each configuration, what its tests share.
+fn shared(listing: &Listing, mentions: &mut Mentions) -> Vec<Shared> {
+    let homes = listing.roots.iter().map(|&root| text::to_path(&listing.configs[root].home));
+    let folders: Vec<PathBuf> =
+        homes.flat_map(|home| home.ancestors().map(Path::to_owned).collect::<Vec<_>>()).collect();
+    let mut groups = FxHashMap::default();
+    for (folder, tools) in tools::by_folder(&folders, &mentions.files) {
+        groups.insert(folder, mentions.inventory.add_group("every tool of the suite", tools));
+    }
+    let shared = listing.configs.iter().map(|config| {
+        let home = text::to_path(&config.home);
+        let group = home.ancestors().find_map(|folder| groups.get(folder));
+        Shared::new(config, listing, group.map_or(Use::AnyOutput, |&id| Use::Group(id)), mentions)
+    });
+    shared.collect()
+}
+
+fn read(entry: &Entry, listing: &Listing) -> Option<Script> {
+    let config = &listing.configs[entry.config];
+    match config.format {
+        Format::Google => Some(Script::default()),
+        _ => script::read(
+            &config.source(entry),
+            config,
+            &listing.substitutions[config.substitutions],
+        ),
+    }
+}
+
+fn own_uses(
+    words: &mut Words,
+    entry: &Entry,
+    config: &Config,
+    shared: &Shared,
+    script: Option<Script>,
+) -> Vec<Use> {
+    let source = config.source(entry);
+    let mut cwd = absolute(&text::to_path(&config.exec_root), text::to_path(&entry.path));
+    cwd.pop();
+    let mut test = Reading { source: &source, shared, cwd, scope: shared.scope.clone() };
+    test.scope.uses.extend([shared.group.clone(), Use::Path(source.clone())]);
+    let Some(script) = script else {
+        // The build makes it, or the format made its name up from a file or a folder above it.
+        let real = source.ancestors().find(|path| words.mentions.files.entry(path).is_some());
+        test.scope.uses.extend(real.map(|path| maybe(Use::Path(path.to_owned()))));
+        test.scope.uses.push(shared.every_tool.clone());
+        return test.scope.finish();
+    };
+    for command in &script.commands {
+        words.command(&mut test, command, 0);
+    }
+    test.scope.uses.extend(words.included(&source, &script.included));
+    if config.features.iter().any(|feature| script.conditions.contains(feature)) {
+        let needs = config.feature_needs.iter();
+        test.scope.uses.extend(needs.map(|output| maybe(Use::Path(text::to_path(output)))));
+    }
+    test.scope.finish()
+}

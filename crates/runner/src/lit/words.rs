@@ -1,0 +1,198 @@
+//! Turns the words of a test's commands into what it uses.
+
+use std::path::{Path, PathBuf};
+
+use rocsift_inventory::{GroupId, Use, absolute};
+use rustc_hash::FxHashMap;
+
+use super::script::{self, TEMPORARY};
+use super::shared::Shared;
+use super::substitution::is_unresolved;
+use crate::mentions::files::{Entry, maybe, shell_glob};
+use crate::mentions::{Mentions, Scope, shell, text};
+
+/// Larger inputs are data, and include nothing.
+const MAX_INCLUDER: u64 = 4 << 20;
+
+pub(super) struct Words<'t> {
+    pub(super) mentions: Mentions<'t>,
+    /// For each input, the group of what it includes, if it includes anything.
+    includers: FxHashMap<PathBuf, Option<GroupId>>,
+}
+
+/// One test being read.
+pub(super) struct Reading<'r> {
+    pub(super) source: &'r Path,
+    pub(super) shared: &'r Shared,
+    pub(super) cwd: PathBuf,
+    pub(super) scope: Scope,
+}
+
+impl<'t> Words<'t> {
+    pub(super) fn new(mentions: Mentions<'t>) -> Self {
+        Self { mentions, includers: FxHashMap::default() }
+    }
+
+    pub(super) fn command(&mut self, test: &mut Reading, words: &[String], depth: usize) {
+        for (at, word) in words.iter().enumerate() {
+            if is_unresolved(word) {
+                test.scope.uses.push(test.shared.every_tool.clone());
+            }
+            if word.starts_with("PATH=") || word.starts_with("LD_LIBRARY_PATH=") {
+                continue;
+            }
+            for part in shell::candidates(word) {
+                self.part(test, part, at == 0);
+            }
+            // As after `sh -c`, or in `-tool="opt -S"`.
+            if depth < 8 && word.contains([' ', '|']) {
+                let inner = shell::commands(word).into_iter().filter(|inner| inner[0] != *word);
+                inner.for_each(|inner| self.command(test, &inner, depth + 1));
+            }
+        }
+        match words {
+            [cd, folder, ..] if cd == "cd" || cd == "pushd" => {
+                test.cwd = absolute(&test.cwd, text::to_path(folder));
+            }
+            _ => self.python(test, words),
+        }
+    }
+
+    fn python(&mut self, test: &mut Reading, words: &[String]) {
+        let Some(at) = words.iter().position(|word| text::file_name(word).starts_with("python"))
+        else {
+            return;
+        };
+        match words.get(at + 1).map(String::as_str) {
+            Some("-m") => {
+                self.mentions.command(&mut test.scope, &words[at..words.len().min(at + 3)])
+            }
+            Some(script) if text::to_path(script) == test.source => {
+                self.mentions.python_script(&mut test.scope, test.source);
+            }
+            _ => {}
+        }
+    }
+
+    fn part(&mut self, test: &mut Reading, part: &str, is_program: bool) {
+        let files = &mut self.mentions.files;
+        if !part.contains('/') && files.is_output_name(part) {
+            let places = test.shared.path.iter().chain([&test.cwd]);
+            let tool = places.map(|folder| folder.join(part)).find(|path| files.is_output(path));
+            return match tool {
+                Some(tool) => self.path(test, tool),
+                None if is_program => test.scope.uses.push(Use::Name(part.to_owned())),
+                None => {}
+            };
+        }
+        // In the build tree only a path or a file name is worth a look at the disk.
+        if !part.contains(['/', '.']) && !is_program && files.in_build(&test.cwd) {
+            return;
+        }
+        let path = absolute(&test.cwd, text::to_path(part));
+        if text::of(&path).starts_with(TEMPORARY)
+            || part.trim_matches('.').is_empty() && files.in_build(&path)
+        {
+            return;
+        }
+        if part.starts_with('/') && files.is_ours(&path) {
+            let is_pattern = files.entry(&path).is_none() && part.contains(['*', '?', '[']);
+            test.scope.uses.extend(shell_glob(&test.cwd, part).filter(|_| is_pattern));
+            self.path(test, path);
+        } else if !part.starts_with('/') && files.entry(&path).is_some() && files.is_ours(&path) {
+            self.path(test, path);
+        } else if is_program {
+            // A script of the project's, on the suite's search path.
+            let ours = test.shared.path.iter().filter(|folder| files.is_ours(folder));
+            let scripts: Vec<_> =
+                ours.map(|folder| absolute(folder, text::to_path(part))).collect();
+            for script in scripts {
+                if self.mentions.files.is_ours(&script)
+                    && self.mentions.files.entry(&script) == Some(Entry::File)
+                {
+                    self.path(test, script);
+                }
+            }
+        }
+    }
+
+    fn path(&mut self, test: &mut Reading, path: PathBuf) {
+        let files = &mut self.mentions.files;
+        let build = files.tree.build.as_deref();
+        match files.entry(&path) {
+            _ if path == test.source => {}
+            // `bin` and `lib` also hold the outputs of every other project of the build.
+            Some(Entry::Folder)
+                if test.shared.every_tool != Use::AnyOutput
+                    && (build == Some(&path)
+                        || build == path.parent() && !path.starts_with(&test.cwd)) =>
+            {
+                test.scope.uses.push(test.shared.every_tool.clone());
+            }
+            Some(Entry::File) if files.is_output(&path) => {
+                let folders = resource_folders(&path)
+                    .filter(|folder| files.entry(folder) == Some(Entry::Folder));
+                test.scope.uses.extend(folders.map(|folder| maybe(Use::Path(folder))));
+                test.scope.uses.push(Use::Path(path));
+            }
+            Some(Entry::File) => {
+                test.scope.uses.extend(self.includes_of(&path).map(Use::Group));
+                self.mentions.path(&mut test.scope, path);
+            }
+            _ => test.scope.uses.push(Use::Path(path)),
+        }
+    }
+
+    /// The files that the text of `file` names, and all that those include in turn.
+    pub(super) fn included(&mut self, file: &Path, names: &[String]) -> Vec<Use> {
+        let mut uses = Vec::new();
+        for path in self.existing(file, names) {
+            uses.extend(self.includes_of(&path).map(Use::Group));
+            uses.push(Use::Path(path));
+        }
+        uses
+    }
+
+    fn existing(&mut self, file: &Path, names: &[String]) -> Vec<PathBuf> {
+        let folder = file.parent().unwrap_or(file);
+        let files = &mut self.mentions.files;
+        let paths = names.iter().map(|name| absolute(folder, text::to_path(name)));
+        paths
+            .filter(|path| {
+                path != file && files.entry(path) == Some(Entry::File) && files.is_ours(path)
+            })
+            .collect()
+    }
+
+    fn includes_of(&mut self, start: &Path) -> Option<GroupId> {
+        if let Some(&known) = self.includers.get(start) {
+            return known;
+        }
+        let mut found = vec![start.to_owned()];
+        let mut next = 0;
+        while let Some(file) = found.get(next).cloned() {
+            let names =
+                script::included(&text::read_bytes(&file, MAX_INCLUDER).unwrap_or_default());
+            for path in self.existing(&file, &names) {
+                // The bound ends a walk through a symbolic link to its own folder.
+                if found.len() < 10_000 && !found.contains(&path) {
+                    found.push(path);
+                }
+            }
+            next += 1;
+        }
+        let uses: Vec<_> = found.into_iter().skip(1).map(Use::Path).collect();
+        let inventory = &mut self.mentions.inventory;
+        let group =
+            (!uses.is_empty()).then(|| inventory.add_group(start.display().to_string(), uses));
+        self.includers.insert(start.to_owned(), group);
+        group
+    }
+}
+
+/// Where a tool finds files of its own, as `bin/clang` finds its headers in `lib/clang`.
+fn resource_folders(tool: &Path) -> impl Iterator<Item = PathBuf> {
+    let bin = tool.parent().filter(|folder| folder.ends_with("bin"));
+    let folders = ["lib", "libexec", "share"].into_iter();
+    folders.filter_map(move |kind| Some(bin?.with_file_name(kind).join(tool.file_name()?)))
+}
