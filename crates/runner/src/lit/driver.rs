@@ -166,15 +166,16 @@ pub(super) fn runner(suite: &Suite, tree: &Tree) -> Launch {
 /// The suite's options, and the paths that it gives in place of its own folder.
 pub(crate) fn split_arguments(suite: &Suite) -> (Vec<&String>, Vec<&String>) {
     const WITH_VALUE: &str = "-D --param --path --filter --filter-out --xfail --xfail-not -o \
-        --output --xunit-xml-output --config-prefix --order -j --workers --threads --timeout";
+        --output --xunit-xml-output --config-prefix --unsupported --unsupported-not \
+        --resultdb-output --time-trace-output --vg-arg --order -j --workers --threads --timeout";
     let (mut options, mut paths) = (Vec::new(), Vec::new());
-    let mut is_value = false;
+    let mut previous = "";
     for arg in &suite.args {
-        let is_path = !is_value
-            && !arg.starts_with('-')
-            && (arg.contains('/') || suite.dir.join(arg).exists());
-        if is_path { &mut paths } else { &mut options }.push(arg);
-        is_value = WITH_VALUE.split(' ').any(|option| option == arg);
+        let may_be_value = previous.starts_with("--") && !previous.contains('=');
+        let is_value = WITH_VALUE.split(' ').any(|option| option == previous)
+            || may_be_value && !arg.contains('/') && !suite.dir.join(arg).exists();
+        if is_value || arg.starts_with('-') { &mut options } else { &mut paths }.push(arg);
+        previous = arg;
     }
     (options, paths)
 }
