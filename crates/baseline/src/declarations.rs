@@ -39,6 +39,8 @@ pub(crate) struct Declarations {
     initialised: FxHashSet<String>,
     sets_flags_in_environment: bool,
     written_names: FxHashSet<String>,
+    /// For each variable, those whose value may be made from it.
+    dependents: FxHashMap<String, FxHashSet<String>>,
 }
 
 /// A statement that may set a cache entry. `None` stands for what only running it would tell.
@@ -70,6 +72,12 @@ impl Declarations {
             let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
             name.strip_suffix(".in").unwrap_or(name).to_owned()
         }));
+        if let [name, rest @ ..] = args.as_slice() {
+            let references = rest.iter().flat_map(|arg| arg.split("${").skip(1));
+            for (variable, _) in references.filter_map(|reference| reference.split_once('}')) {
+                self.dependents.entry(variable.to_owned()).or_default().insert((*name).to_owned());
+            }
+        }
         let (name, writer) = match (statement.command.as_str(), args.as_slice()) {
             ("option", [name, help]) => (name, Writer::new("OFF", help)),
             ("option", [name, help, value]) => (name, Writer::new(value, help)),
@@ -107,6 +115,16 @@ impl Declarations {
                 && !self.sets_flags_in_environment;
         }
         writers.iter().any(|writer| writer.may_have_declared(entry))
+    }
+
+    /// These variables, and all whose value may be made from them.
+    pub(crate) fn with_dependents(&self, mut names: FxHashSet<String>) -> FxHashSet<String> {
+        let mut pending: Vec<String> = names.iter().cloned().collect();
+        while let Some(name) = pending.pop() {
+            let dependents = self.dependents.get(&name).into_iter().flatten();
+            pending.extend(dependents.filter(|name| names.insert((*name).clone())).cloned());
+        }
+        names
     }
 
     /// Whether the code plainly states this entry's value.

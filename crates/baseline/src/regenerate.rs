@@ -91,8 +91,11 @@ fn is_plainly_fresh(manifest: &Manifest, written: Option<SystemTime>) -> Result<
         match manifest.producer(input).filter(|step| !step.is_phony()) {
             // It touches its output if a glob's result changed. Ninja would first read the whole
             // manifest again.
-            Some(step) if step.rule() == "VERIFY_GLOBS" => {
-                fresh = fresh && prepare(dir).is_ok() && run_step(dir, step)?.status.success();
+            Some(step)
+                if step.rule() == "VERIFY_GLOBS"
+                    && path(input).canonicalize().is_ok_and(|file| file.starts_with(dir)) =>
+            {
+                fresh = fresh && run_step(dir, step)?.status.success();
             }
             Some(_) => fresh = false,
             None => {}

@@ -43,9 +43,11 @@ impl Snapshot {
         }
         let inputs = tree.configure_inputs(project.config.as_deref())?;
         let status = git::status(&place.repository(), tree.dir())?;
+        let declarations = Declarations::read(&inputs, &cache);
+        let edited = edits::words(&place.repository(), &commit, &inputs, &status)?;
         let job = Job {
-            declarations: Declarations::read(&inputs, &cache),
-            edited: edits::words(&place.repository(), &commit, &inputs, &status)?,
+            edited: declarations.with_dependents(edited),
+            declarations,
             ignored: status
                 .into_iter()
                 .filter(|entry| entry.state == git::State::Ignored)
@@ -75,7 +77,8 @@ struct Job<'a> {
     /// The files and folders that git ignores.
     ignored: Vec<PathBuf>,
     declarations: Declarations,
-    /// The plain words of the statements that the change added or removed.
+    /// The plain words of the statements that the change added or removed, and the variables
+    /// that are made from those.
     edited: FxHashSet<String>,
     store: Store,
 }
@@ -140,10 +143,12 @@ impl Job<'_> {
         let mut added: Vec<&str> = Vec::new();
         for _ in 1..MOST_PROBES {
             let today = self.trial(Sources::Today, recipe)?;
-            // The project builds on the value it is given, so the cache no longer holds the user's.
-            for name in added.iter().filter(|name| !self.agrees(&today, name)) {
-                recipe.options.remove(*name);
-                hopeless.insert(*name);
+            for &name in added.iter().filter(|name| !self.agrees(&today, name)) {
+                recipe.options.remove(name);
+                recipe.options.extend(
+                    self.before_appending(name, &today).map(|value| (name.to_owned(), value)),
+                );
+                hopeless.insert(name);
             }
             // One option may decide another's default, or whether it exists. So the surest go first.
             let doubt =
@@ -156,6 +161,13 @@ impl Job<'_> {
             recipe.options.extend(added.iter().map(|&name| (name.to_owned(), value(name))));
         }
         self.trial(Sources::Today, recipe)
+    }
+
+    /// The user's value of an entry that the project appends to, as it just did again in `outcome`.
+    fn before_appending(&self, name: &str, outcome: &Outcome) -> Option<String> {
+        let today = self.cache.get(name)?.trim_matches('\'');
+        let appended = outcome.values.get(name)?.trim_matches('\'').strip_prefix(today)?;
+        today.strip_suffix(appended).map(str::to_owned)
     }
 
     /// Today's entries that `outcome` was not given and did not arrive at.

@@ -294,7 +294,9 @@ fn split(command: &str) -> Vec<&str> {
 
 /// Drops the quotes that only a space in the tree's location called for.
 fn unquote_location(word: &str) -> std::borrow::Cow<'_, str> {
-    let is_plain = |c: char| c.is_alphanumeric() || "\"{}/._-+=,:".contains(c);
-    let is_quoted_path = word.contains('"') && word.contains('{') && word.chars().all(is_plain);
-    if is_quoted_path { word.replace('"', "").into() } else { word.into() }
+    let is_plain = |c: char| c.is_alphanumeric() || "\"'{}/._-+=,:".contains(c);
+    let is_quoted_path = word.contains('"') != word.contains('\'')
+        && word.contains('{')
+        && word.chars().all(is_plain);
+    if is_quoted_path { word.replace(['"', '\''], "").into() } else { word.into() }
 }

@@ -182,53 +182,63 @@ fn is_discovery(path: &Path) -> bool {
 #[derive(PartialEq)]
 enum Origin {
     Configure,
-    /// From between the first build and the last configure step.
+    /// From between the first build and the last configure step, or copied in with an old date.
     Unknown,
     Later,
 }
 
 struct Times {
-    first_build: Option<SystemTime>,
+    /// When the tree was first built or tested.
+    first_use: Option<SystemTime>,
     configure_start: Option<SystemTime>,
     configure_end: Option<SystemTime>,
+    /// Whether the tree was unpacked or copied into place, which hides when each file arrived.
+    is_restored: bool,
 }
 
 impl Times {
     fn of(manifest: &Manifest) -> Self {
         let dir = manifest.build_dir();
+        let made = |name| {
+            let folder = dir.join(name).metadata();
+            folder.and_then(|folder| folder.created().or_else(|_| folder.modified())).ok()
+        };
+        let configures = ["RERUN_CMAKE", "VERIFY_GLOBS", "REGENERATE_BUILD"];
         let steps =
-            manifest.edges().filter(|edge| !edge.is_phony() && !edge.rule().starts_with("RE"));
-        let outputs = steps
-            .flat_map(|edge| edge.explicit_outputs())
-            .map(|&node| dir.join(manifest.path(node)));
-        // CMake makes this folder anew whenever it starts, and writes that file last.
-        let redirects = dir.join("CMakeFiles/pkgRedirects").metadata();
-        let last_written = ["CMakeFiles/cmake.check_cache", "build.ninja"]
-            .map(|name| disk::modified(&dir.join(name)));
+            manifest.edges().filter(|edge| !edge.is_phony() && !configures.contains(&edge.rule()));
+        let outputs = steps.flat_map(|edge| edge.explicit_outputs());
+        let built = outputs.filter_map(|&node| disk::modified(&dir.join(manifest.path(node))));
+        // CMake writes one of these last, and makes `pkgRedirects` anew whenever it starts.
+        let markers =
+            ["CMakeFiles/cmake.check_cache", "build.ninja"].map(|name| dir.join(name).metadata());
+        let last = markers.into_iter().flatten().max_by_key(|file| file.modified().ok());
+        let configure_end = last.as_ref().and_then(|file| file.modified().ok());
         Self {
-            first_build: outputs
-                .filter(|path| !path.ends_with("cmake.verify_globs"))
-                .filter_map(|path| disk::modified(&path))
-                .min(),
-            configure_start: redirects
-                .and_then(|folder| folder.created().or_else(|_| folder.modified()))
-                .ok(),
-            configure_end: last_written.into_iter().max().flatten(),
+            first_use: built.chain(made("Testing/Temporary")).min(),
+            configure_start: made("CMakeFiles/pkgRedirects"),
+            is_restored: last.map(|file| placed(&file))
+                > configure_end.map(|end| end + Duration::from_secs(1)),
+            configure_end,
         }
     }
 
     fn origin(&self, file: &Metadata) -> Origin {
-        // `file(COPY)` keeps the original's modification time.
-        let placed = SystemTime::UNIX_EPOCH
-            + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+        let placed = placed(file);
         if file.modified().ok() > self.configure_end {
             Origin::Later
+        } else if Some(placed) > self.configure_end && !self.is_restored {
+            Origin::Unknown
         } else if self.configure_start.is_some_and(|start| placed >= start)
-            || self.first_build.is_none_or(|build| placed < build)
+            || self.first_use.is_none_or(|first| placed < first)
         {
             Origin::Configure
         } else {
             Origin::Unknown
         }
     }
+}
+
+/// When a file arrived. `file(COPY)` and installing keep the original's modification time.
+fn placed(file: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }

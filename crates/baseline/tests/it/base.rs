@@ -88,7 +88,8 @@ fn submodules_are_taken_at_the_bases_commit_even_if_since_removed() {
     assert_eq!(repo.commit().configure("").difference(), CHANGED);
 
     repo.dir.sh("git rm -q lib && rm -r build");
-    repo.edit("CMakeLists.txt", "add_subdirectory(lib)", "add_test(t true 1)");
+    repo.dir.write("own/CMakeLists.txt", "add_test(t true 1)");
+    repo.edit("CMakeLists.txt", "add_subdirectory(lib)", "add_subdirectory(own lib)");
     assert_eq!(repo.configure("").difference(), CHANGED);
 }
 
