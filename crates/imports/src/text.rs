@@ -52,6 +52,7 @@ pub(crate) fn parent(path: &str) -> String {
             known.to_owned()
         }
         Some((folder, name)) if !matches!(name, "." | "..") => folder.to_owned(),
+        None if !is_anchored(path) => ".".to_owned(),
         _ => format!("{path}/.."),
     }
 }

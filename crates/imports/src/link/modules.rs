@@ -174,7 +174,9 @@ impl Linker {
         };
         for folder in folders {
             for file in self.disk.walk(&folder).iter() {
-                if dotted_name(&folder, file).is_some_and(|name| may_import(rest, &name)) {
+                if dotted_name(&folder, file)
+                    .is_some_and(|name| may_import(rest, &name, !package.is_empty()))
+                {
                     edges.file(file.clone(), !known.is_empty());
                 }
             }
@@ -200,14 +202,15 @@ pub(super) fn look_for(folder: &Path, name: &str, edges: &mut Edges) {
     }
 }
 
-/// Whether a pattern matches a module, or one of its attributes.
-fn may_import(pattern: &str, module: &str) -> bool {
+/// Whether a pattern matches a module, or something within it. A hole alone would match every
+/// module, so it is tried only within a known package.
+fn may_import(pattern: &str, module: &str, in_package: bool) -> bool {
     let ends = pattern.match_indices('.').map(|(dot, _)| dot).chain([pattern.len()]);
-    let mut prefixes = ends.map(|end| &pattern[..end]);
-    // A pattern that starts with a hole must match by more than that hole.
-    prefixes.any(|prefix| {
-        (prefix.len() > 1 || pattern.len() == 1 || !module.contains('.'))
-            && text::matches(prefix, module)
+    ends.map(|end| &pattern[..end]).any(|prefix| {
+        let is_telling = prefix == pattern
+            || prefix.contains(char::is_alphanumeric)
+            || (in_package && !module.contains('.'));
+        is_telling && text::matches(prefix, module)
     })
 }
 

@@ -18,7 +18,7 @@ pub(super) fn note(facts: &mut Facts, string: &str, role: Role) {
 
 fn note_whole(facts: &mut Facts, string: &str, role: Role) {
     let is_here = string.starts_with([HERE, text::FOLDER_OF]);
-    let is_nearby = string.starts_with("./..") && role != Role::Word;
+    let is_nearby = string.starts_with("./") && string.contains("/..") && role != Role::Word;
     let says_something =
         is_here || is_nearby || role == Role::Listed || string.contains(char::is_alphanumeric);
     // With a `*` or a hole, these make a regular expression or a message.

@@ -91,6 +91,14 @@ fn computed_imports_stand_for_all_they_could_match() {
 }
 
 #[test]
+fn an_unknown_package_must_hold_the_known_module() {
+    check(
+        "import importlib\ndef f(p): importlib.import_module(f'{p}.plugin')",
+        &[("?src/a/plugin.py", ""), ("-src/b.py", ""), ("-tests/test_other.py", "")],
+    );
+}
+
+#[test]
 fn lazy_packages() {
     for init in [
         "import importlib\ndef __getattr__(n): return importlib.import_module(f'.{n}', __name__)",

@@ -116,7 +116,7 @@ fn a_whole_project_is_only_a_guess() {
 fn words_messages_and_data_are_not_paths() {
     check_each(
         &[
-            "kind('tests', 'lib', '', '...')",
+            "kind('tests', 'lib', '', '...', os.path.dirname('.'))",
             r"f(b'\x01\x00', re.compile('.*[.]txt'))",
             "def f(x): g(f'tally.{x}')",
         ],
