@@ -95,3 +95,21 @@ impl Adapter for Pytest {
         Ok(Box::new(worker::Session::new(self, context.clone())))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rocsift_testkit::Scratch;
+
+    use super::*;
+
+    #[test]
+    fn only_pytests_own_configuration_makes_a_suite() {
+        let project = Scratch::with(&[("pyproject.toml", "[tool.ruff]"), ("tox.ini", "[tox]")]);
+        let found = || discover(&Tree::new(project.root(), "/unused")).map(|suite| suite.dir);
+        assert_eq!(found(), None);
+        project.write("python/setup.cfg", "[tool:pytest]");
+        assert_eq!(found(), Some(project.path("python")));
+        project.write("pytest.ini", "");
+        assert_eq!(found(), Some(project.root().to_owned()));
+    }
+}

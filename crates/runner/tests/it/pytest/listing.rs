@@ -146,7 +146,8 @@ fn doctests_use_what_their_examples_import() {
 #[test]
 fn a_program_from_the_environment_leaves_a_test_unbounded() {
     let tool = "import os, subprocess\nsubprocess.run([os.environ['TOOL']])";
-    let project = Project::with(&[("tool.py", tool), ("test_a.py", "import tool"), ("test_b.py", "")]);
+    let project =
+        Project::with(&[("tool.py", tool), ("test_a.py", "import tool"), ("test_b.py", "")]);
     let tests = project.list().tests;
     assert_eq!([0, 1].map(|at| tests[at].uses.contains(&Use::AnyOutputUnlessNamed)), [true, false]);
 }
