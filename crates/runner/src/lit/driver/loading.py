@@ -109,7 +109,7 @@ class Loader:
     def compile(self, source: Any, path: Any, mode: Any, *args: Any, **options: Any) -> Any:
         if self.facts is None or path is None or os.path.abspath(path) != self.facts.configs[-1]:
             return self.compile_plainly(source, path, mode, *args, **options)
-        module = self.compile_plainly(source, path, mode, ast.PyCF_ONLY_AST)
+        module: Any = self.compile_plainly(source, path, mode, ast.PyCF_ONLY_AST)
         guard: Any = ast.parse(GUARD).body[0]
         for index, statement in enumerate(module.body):
             if getattr(statement, "module", None) != "__future__":
