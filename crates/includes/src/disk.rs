@@ -63,7 +63,7 @@ pub(crate) fn read(path: &Path) -> Option<(Stamp, Vec<u8>)> {
     let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
     let metadata = file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_SIZE)?;
     let stamp = Stamp::of(&metadata);
-    let mut content = Vec::with_capacity(metadata.len() as usize);
+    let mut content = Vec::with_capacity(metadata.len() as usize + 1);
     let mut file = file.take(metadata.len());
     // One call into spare capacity; `read_to_end` alone would start with small reads.
     rustix::io::read(file.get_ref(), rustix::buffer::spare_capacity(&mut content)).ok()?;

@@ -27,6 +27,7 @@ impl Job {
     pub(crate) fn is_verbatim(&self) -> bool {
         let driver = &self.compile.driver;
         self.compile.verbatim
+            || self.compile.unclear
             || matches!(driver.language, Language::Assembly | Language::PreprocessedAssembly)
             || self.setup.pass.blind
                 && driver.program.last().and_then(|it| compiler_name(it)).is_none()

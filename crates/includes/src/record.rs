@@ -116,12 +116,14 @@ pub(crate) struct Walk {
 }
 
 /// Something that a walk could not see through.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Gap {
     /// A file that is pending or cannot be read.
     Unread { file: u32 },
     /// A header that must exist for the unit to compile, and does not.
     Missing { name: u32 },
+    /// The headers of a compiler that did not answer.
+    SystemHeaders,
     /// An include in this file whose name is unknown.
     Computed { file: u32 },
     /// Some of the command's flags are unknown.

@@ -210,9 +210,10 @@ impl<'a> Builder<'a> {
             let rest = operand.strip_prefix(quote)?;
             Some(&rest[..memmem::find(rest, quote).unwrap_or(rest.len())])
         });
+        let ends_string = matches!(operand, [b'"', b';' | b',' | b')', ..]);
         let literal = quoted.filter(|name| !name.iter().any(|byte| b"\"\\\n".contains(byte)));
         let directive = match literal {
-            _ if blanks == 0 => return,
+            _ if blanks == 0 || ends_string => return,
             Some(name) => Directive::Read(verb, self.symbols.header_named(name, false)),
             // A macro of either kind, or a neighbouring string, supplies the name.
             None if verb == Verb::AssemblerEmbed

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+use super::escapes::{self, Escapes};
 use super::{Passes, Scan};
 use crate::bytes::{self, text};
 use crate::record::Gap;
@@ -19,6 +21,17 @@ pub(super) struct Reach {
     anywhere: Vec<u32>,
     /// Those that may read any file below a folder.
     below: FxHashMap<Vec<u8>, Vec<u32>>,
+    /// All that are in `below`.
+    open: Vec<u32>,
+    escapes: OnceLock<Escapes>,
+}
+
+impl Reach {
+    fn mark_above(&self, entry: &[u8], marks: &mut [bool]) {
+        let walks =
+            bytes::path(entry).ancestors().filter_map(|folder| self.below.get(bytes::of(folder)));
+        walks.flatten().for_each(|&walk| marks[walk as usize] = true);
+    }
 }
 
 impl Scan {
@@ -29,19 +42,14 @@ impl Scan {
     pub fn possible_readers(&self, path: &Path, passes: Passes<'_>) -> Vec<usize> {
         let reach = self.reach.get_or_init(|| self.reach());
         let entry = self.entry(path);
-        // Other units may show that a symlink or `..` leads here from such a folder.
-        let spelled =
-            self.index.spellings(&self.record, &entry).into_iter().filter_map(|(folder, name)| {
-                let is_relative = !self.record.names[name as usize].starts_with(b"/");
-                is_relative.then(|| bytes::path(&self.record.folders[folder as usize].0))
-            });
-        let mut folders: Vec<_> =
-            spelled.chain([bytes::path(&entry)]).flat_map(Path::ancestors).map(bytes::of).collect();
-        folders.sort_unstable();
-        folders.dedup();
         let mut marks = vec![false; self.jobs.len()];
-        let walks = folders.into_iter().filter_map(|folder| reach.below.get(folder)).flatten();
-        walks.chain(&reach.anywhere).for_each(|&walk| marks[walk as usize] = true);
+        reach.anywhere.iter().for_each(|&walk| marks[walk as usize] = true);
+        reach.mark_above(&entry, &mut marks);
+        let is_settled = reach.open.iter().all(|&walk| marks[walk as usize]);
+        if !is_settled && escapes::is_header(&entry) && !self.layout.is_pending(&entry) {
+            let escapes = reach.escapes.get_or_init(|| Escapes::find(self, reach.below.keys()));
+            escapes.origins(&entry).iter().for_each(|origin| reach.mark_above(origin, &mut marks));
+        }
         self.units_of(&marks, passes)
     }
 
@@ -83,10 +91,13 @@ impl Scan {
                         folders.push(bytes::parent(&self.record.files[file as usize].path))
                     }
                     Gap::Computed { .. } | Gap::Flags => reach.anywhere.push(id),
-                    Gap::Missing { .. } | Gap::Complexity => {}
+                    Gap::Missing { .. } | Gap::SystemHeaders | Gap::Complexity => {}
                 }
             }
-            if walk.gaps.iter().any(|gap| matches!(gap, Gap::Unread { .. } | Gap::Missing { .. })) {
+            if walk.gaps.iter().any(|gap| {
+                matches!(gap, Gap::Unread { .. } | Gap::Missing { .. } | Gap::SystemHeaders)
+            }) {
+                reach.open.push(id);
                 let searched = search.folders.iter().chain(&search.data);
                 folders.extend(searched.map(|&folder| &self.record.folders[folder as usize].0[..]));
             }
@@ -140,6 +151,8 @@ impl Scan {
                 "cannot tell what a computed include in {} names, so any file counts as included",
                 self.path_of(file).display()
             ),
+            // The warning about the compiler says it.
+            Gap::SystemHeaders => return None,
             Gap::Flags => {
                 "the command has flags that cannot be known or followed (a shell variable, a \
                 missing response file, -I-), so any file counts as included"

@@ -2,6 +2,7 @@
 
 mod chain;
 mod edit;
+mod escapes;
 mod gaps;
 mod make;
 

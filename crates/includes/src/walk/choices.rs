@@ -43,16 +43,19 @@ pub(super) struct Choices {
     nodes: Vec<Node>,
     unique: FxHashMap<Node, Value>,
     computed: FxHashMap<[Value; 3], Value>,
-    coins: u32,
+    coins: FxHashMap<(u32, u32), Value>,
     steps: usize,
 }
 
 impl Choices {
-    pub(super) fn clear(&mut self) {
-        self.nodes.clear();
-        self.unique.clear();
-        self.computed.clear();
-        (self.coins, self.steps) = (0, 0);
+    /// Starts a walk. Returns whether the values of earlier walks are still good.
+    pub(super) fn restart(&mut self) -> bool {
+        let good = !self.is_exhausted() && self.computed.len() + self.nodes.len() < 2 * BUDGET;
+        if !good {
+            *self = Self::default();
+        }
+        self.steps = 0;
+        good
     }
 
     /// From here on, results mean nothing.
@@ -60,11 +63,14 @@ impl Choices {
         self.steps > BUDGET
     }
 
-    /// A condition that is independent of all others.
-    pub(super) fn coin(&mut self) -> Value {
-        self.coins += 1;
+    /// A condition that is independent of those with other labels.
+    pub(super) fn coin(&mut self, label: (u32, u32)) -> Value {
         self.steps += 1;
-        self.node(self.coins, [Value::NEVER, Value::ALWAYS])
+        if let Some(&coin) = self.coins.get(&label) {
+            return coin;
+        }
+        let coin = self.node(self.coins.len() as u32 + 1, [Value::NEVER, Value::ALWAYS]);
+        *self.coins.entry(label).or_insert(coin)
     }
 
     #[inline]

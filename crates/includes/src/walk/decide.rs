@@ -66,7 +66,7 @@ struct Case<'w, 't> {
 impl<'t> Walker<'t> {
     /// The part of `live` in which the condition holds.
     pub(super) fn condition(&mut self, expression: u32, live: Value, position: Position) -> Value {
-        let mut holds = Value::NEVER;
+        let (mut holds, mut unknown) = (Value::NEVER, false);
         self.for_each_outcome(
             expression,
             Goal::Condition,
@@ -75,11 +75,17 @@ impl<'t> Walker<'t> {
             |walker, outcome, care| {
                 let part = match outcome {
                     Outcome::Truth(truth) => Value::truth(truth),
-                    _ => walker.choices.coin(),
+                    _ => walker.macros.toss(&mut walker.choices),
                 };
                 holds = walker.choices.select(care, part, holds);
+                unknown |= outcome == Outcome::Unknown;
             },
         );
+        // A doubted macro may still stand for `__has_include`, whose lookup must be noted.
+        if unknown && position.wary && self.macros.is_doubtful() {
+            let position = Position { wary: false, ..position };
+            self.for_each_outcome(expression, Goal::Condition, live, position, |_, _, _| {});
+        }
         holds
     }
 

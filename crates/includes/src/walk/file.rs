@@ -11,6 +11,16 @@ use crate::table::slot;
 /// Compilers stop at 200.
 const MAX_DEPTH: usize = 256;
 
+/// The cells that hold a file's state.
+#[derive(Clone, Copy)]
+pub(super) struct FileCells {
+    /// Where it has been included.
+    entered: u32,
+    /// Where it is not to be read again.
+    once: u32,
+    tosses: u32,
+}
+
 /// An open conditional.
 pub(super) struct Conditional {
     /// What is live around it.
@@ -24,64 +34,78 @@ impl<'t> Walker<'t> {
     #[inline]
     pub(super) fn enter(&mut self, hit: Hit, mut live: Value, import: bool) {
         let file = hit.found.file;
-        let state = slot(&mut self.files, file);
-        let first_time = state.walk != self.walk;
-        if first_time {
-            state.walk = self.walk;
-            (state.entered, state.once) = (Value::NEVER, Value::NEVER);
-        }
+        let FileCells { entered, once, .. } = self.file_cells(file);
+        let (cells, choices) = (&mut self.macros.cells, &mut self.choices);
+        let done = cells.get(once).value;
         if import {
-            state.once = self.choices.or(state.once, live);
+            cells.set_plain(once, choices.or(live, done));
+            live = choices.without(live, cells.get(entered).value);
         }
-        let done = self.choices.and(state.once, state.entered);
-        live = self.choices.without(live, done);
+        live = choices.without(live, done);
         if live == Value::NEVER {
             return;
         }
-        state.entered = self.choices.or(live, state.entered);
+        let before = cells.get(entered).value;
+        cells.set_plain(entered, choices.or(live, before));
+        let state = &mut self.files[file as usize];
         if state.dialect != Some(self.dialect) {
             (state.dialect, state.outline) =
                 (Some(self.dialect), self.tree.outline(file, self.dialect));
             state.guard = state.outline.and_then(|outline| outline.guard);
         }
-        let traced = self.trace.as_ref().filter(|trace| trace.file == file);
-        if let Some(guard) = state.guard.filter(|_| !first_time && traced.is_none()) {
-            let open = self.macros.is_undefined(guard, false, &mut self.choices);
-            if self.choices.and(live, open) == Value::NEVER {
+        let mut outline = state.outline;
+        if let Some(trace) = self.trace.as_ref().filter(|trace| trace.file == file) {
+            outline = trace.replacement.or(outline);
+            self.summaries.spoilers += 1;
+        } else if let Some(guard) = state.guard.filter(|_| before != Value::NEVER) {
+            let guard = self.macros.get(guard, false);
+            let open =
+                [Value::UNDEFINED, Value::UNKNOWN].map(|leaf| self.choices.equals(guard, leaf));
+            if open.iter().all(|&open| self.choices.and(live, open) == Value::NEVER) {
                 return;
             }
         }
-        let outline = traced.and_then(|trace| trace.replacement).or(state.outline);
         self.visit(hit, outline, live);
     }
 
+    #[inline]
+    fn file_cells(&mut self, file: u32) -> FileCells {
+        let cell = |role: u8| {
+            self.tree.symbols.macro_name(&[&[0, role], &file.to_le_bytes()[..]].concat())
+        };
+        let new = || FileCells { entered: cell(0), once: cell(1), tosses: cell(2) };
+        *slot(&mut self.files, file).cells.get_or_insert_with(new)
+    }
+
     fn visit(&mut self, hit: Hit, outline: Option<&'t Outline>, live: Value) {
-        let (file, marks) = (hit.found.file, self.marks());
-        self.depth += 1;
-        if self.depth > MAX_DEPTH {
+        let key = self.key(hit, live);
+        if self.depth >= MAX_DEPTH {
             self.exhaust();
         }
-        match outline {
-            _ if self.is_exhausted() => {}
-            Some(outline) => {
-                self.spend(outline.directives.len() + 10);
-                self.run(
-                    outline,
-                    live,
-                    Position { hit, wary: hit.found.in_project || self.blind || self.depth == 1 },
-                );
-            }
-            None => {
-                self.note(Gap::Unread { file });
-                self.macros.doubt();
-            }
+        if self.is_exhausted() || key.is_some_and(|key| self.replay(&key)) {
+            return;
         }
-        self.depth -= 1;
+        let (file, marks, opening) = (hit.found.file, self.marks(), self.open());
+        if let Some(outline) = outline {
+            let wary = hit.found.in_project || self.blind || self.depth == 0;
+            let tosses = self.file_cells(file).tosses;
+            let outer = std::mem::replace(&mut self.macros.tosses, tosses);
+            self.depth += 1;
+            self.run(outline, live, Position { hit, wary });
+            self.depth -= 1;
+            self.macros.tosses = outer;
+            self.spend(outline.directives.len() + 10);
+            self.summaries.work += outline.directives.len() + 10;
+        } else {
+            self.note(Gap::Unread { file });
+            self.macros.doubt();
+        }
         self.finish_visit(
             file,
             Some(self.dialect).filter(|_| outline.is_some() && !self.verbatim),
             marks,
         );
+        self.close(key, &opening);
     }
 
     fn run(&mut self, outline: &'t Outline, mut live: Value, here: Position) {
@@ -150,8 +174,9 @@ impl<'t> Walker<'t> {
                 self.read_computed(verb, expression, live, here)
             }
             Directive::Once => {
-                let once = &mut self.files[here.hit.found.file as usize].once;
-                *once = self.choices.or(live, *once);
+                let once = self.file_cells(here.hit.found.file).once;
+                let before = self.macros.cells.get(once).value;
+                self.macros.cells.set_plain(once, self.choices.or(live, before));
             }
             Directive::PushMacro(name) => {
                 self.macros.push(name, live, here.wary, &mut self.choices)
@@ -218,7 +243,9 @@ impl<'t> Walker<'t> {
     #[cold]
     pub(super) fn missing(&mut self, header: Header, live: Value, here: Position) {
         let needed = live == Value::ALWAYS && here.wary;
-        if needed && !(self.blind && header.angled) {
+        if self.blind && header.angled {
+            self.note(Gap::SystemHeaders);
+        } else if needed {
             self.note(Gap::Missing { name: header.name });
         }
         if needed || here.wary && self.macros.is_doubtful() {

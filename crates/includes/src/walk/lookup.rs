@@ -1,5 +1,6 @@
 //! Finds headers by the preprocessor's rules, and notes where it looked.
 
+use super::cells::Touch;
 use super::choices::Value;
 use super::{Position, Walker};
 use crate::lex::{Header, Verb};
@@ -20,6 +21,17 @@ pub(super) struct Hit {
 pub(super) struct Recent {
     /// For quotes and for angles: the search path's id plus 1, and the result along it.
     searched: [(u32, Option<Hit>); 2],
+    /// For each, the clock when it was last logged.
+    logged: [u64; 2],
+}
+
+/// A search along the search path, and the file and folder at which it ended.
+#[derive(Clone, Copy)]
+pub(super) struct Searched {
+    header: Header,
+    /// For `#include_next`: the folder after which it began.
+    after: Option<u32>,
+    end: (u32, u32),
 }
 
 impl Walker<'_> {
@@ -37,6 +49,8 @@ impl Walker<'_> {
         if verb == Verb::IncludeNext && from.hit.next != NONE {
             lookup.chain = Chain::Whole;
             hit = self.search_from(from.hit.next as usize, header.name);
+            let after = Some(self.folder_before(from.hit.next));
+            self.log_search(Searched { header, after, end: self.end(hit) });
         } else {
             if !header.angled {
                 lookup.beside = from.hit.found.folder;
@@ -45,15 +59,47 @@ impl Walker<'_> {
             if hit.is_none() {
                 lookup.chain = if header.angled { Chain::Angled } else { Chain::Whole };
                 hit = self.search(header);
+                self.log_search(Searched { header, after: None, end: self.end(hit) });
             }
         }
-        if let Some(hit) = hit {
-            lookup.file = hit.found.file;
-            lookup.found_in =
-                self.search.folders.get((hit.next as usize).wrapping_sub(1)).map_or(NONE, |&it| it);
-        }
+        (lookup.file, lookup.found_in) = self.end(hit);
         self.lookups.push(lookup);
         hit
+    }
+
+    /// The folder before this position in the search path, or `NONE`.
+    pub(super) fn folder_before(&self, position: u32) -> u32 {
+        self.search.folders.get((position as usize).wrapping_sub(1)).map_or(NONE, |&it| it)
+    }
+
+    fn end(&self, hit: Option<Hit>) -> (u32, u32) {
+        hit.map_or((NONE, NONE), |hit| (hit.found.file, self.folder_before(hit.next)))
+    }
+
+    #[inline]
+    pub(super) fn log_search(&mut self, what: Searched) {
+        let clock = self.macros.cells.clock;
+        if what.after.is_some() {
+            return self.searches.push(Touch { what, previous: 0 });
+        }
+        let logged =
+            &mut self.recent[what.header.name as usize].logged[usize::from(what.header.angled)];
+        if *logged < clock {
+            self.searches.push(Touch { what, previous: std::mem::replace(logged, clock) });
+        }
+    }
+
+    /// Whether the search ends as before, along the present search path.
+    #[inline]
+    pub(super) fn finds_again(&mut self, searched: Searched) -> bool {
+        let hit = match searched.after {
+            None => self.search(searched.header),
+            Some(after) => {
+                let position = self.search.folders.iter().rposition(|&folder| folder == after);
+                self.search_from(position.map_or(0, |at| at + 1), searched.header.name)
+            }
+        };
+        self.end(hit) == searched.end
     }
 
     /// Looks in one folder only.
@@ -73,6 +119,7 @@ impl Walker<'_> {
     /// Every file that `#embed` or an assembler might take, since their rules differ among tools.
     pub(super) fn find_data(&mut self, name: u32, from: Position) -> Vec<Hit> {
         let search = self.search;
+        self.summaries.spoilers += 1;
         let folders = [from.hit.found.folder, search.directory].into_iter();
         let folders = folders.chain(search.data.iter().chain(&search.folders).copied());
         folders.filter_map(|folder| self.find_in(folder, name)).collect()

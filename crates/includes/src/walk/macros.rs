@@ -5,10 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::cells::{BUILT_IN, Cell, Cells, FIRST_ERA, UNSETTLED};
 use super::choices::{Choices, Value};
 use crate::eval::Meaning;
 use crate::symbols::{Class, Symbols};
-use crate::table::slot;
 
 impl Value {
     pub(super) const UNDEFINED: Self = Self(0);
@@ -36,59 +36,61 @@ impl Value {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    value: Value,
-    /// The last era in which the value is trusted. 0 until the macro is first written.
-    era: u32,
-}
-
-/// Trusted only while every file could be read.
-const FIRST_ERA: u32 = 1;
-const BUILT_IN: u32 = u32::MAX - 1;
-/// Unknown for good.
-const UNSETTLED: u32 = u32::MAX;
 /// Real stacks are a few deep.
 const MAX_PUSHES: usize = 64;
 
 pub(super) struct Macros<'t> {
     symbols: &'t Symbols,
-    slots: Vec<Slot>,
-    written: Vec<u32>,
-    stacks: FxHashMap<u32, Vec<Value>>,
+    pub cells: Cells,
     /// Goes up at each file that cannot be read.
-    era: u32,
+    pub era: u32,
+    /// The cell that counts the coins tossed in the innermost open file.
+    pub tosses: u32,
+    stacks: FxHashMap<u32, Vec<Value>>,
     /// The compiler's own macros are unknown.
     blind: bool,
     any_gpu: bool,
     retargeted: bool,
+    unsettled: bool,
 }
 
 impl<'t> Macros<'t> {
     pub(super) fn new(symbols: &'t Symbols) -> Self {
-        let (slots, written, stacks) = Default::default();
+        let (cells, tosses, stacks, [blind, any_gpu, retargeted, unsettled]) = Default::default();
         Self {
             symbols,
-            slots,
-            written,
-            stacks,
+            cells,
             era: FIRST_ERA,
-            blind: false,
-            any_gpu: false,
-            retargeted: false,
+            tosses,
+            stacks,
+            blind,
+            any_gpu,
+            retargeted,
+            unsettled,
         }
     }
 
     pub(super) fn start(&mut self, built_in: &[(u32, Value)], blind: bool, any_gpu: bool) {
-        for name in self.written.drain(..) {
-            self.slots[name as usize] = Slot::default();
-        }
+        self.cells.clear();
         self.stacks.clear();
         (self.era, self.blind, self.any_gpu) = (FIRST_ERA + u32::from(blind), blind, any_gpu);
-        self.retargeted = false;
+        (self.retargeted, self.unsettled) = (false, false);
         for &(name, value) in built_in {
-            self.store(name, Slot { value, era: BUILT_IN });
+            self.cells.set(name, Cell { value, era: BUILT_IN });
         }
+    }
+
+    /// What decides, besides the cells, how macros read. `None` if there is more to it just now.
+    pub(super) fn modes(&self) -> Option<[bool; 2]> {
+        let plain = self.stacks.is_empty() && !self.retargeted && !self.unsettled;
+        plain.then_some([self.is_doubtful(), self.any_gpu])
+    }
+
+    /// A condition independent of all others in this walk, and the same in the next such walk.
+    pub(super) fn toss(&mut self, choices: &mut Choices) -> Value {
+        let Value(count) = self.cells.get(self.tosses).value;
+        self.cells.set_plain(self.tosses, Value(count + 1));
+        choices.coin((self.tosses, count))
     }
 
     pub(super) fn doubt(&mut self) {
@@ -104,21 +106,22 @@ impl<'t> Macros<'t> {
     }
 
     pub(super) fn unsettle(&mut self, name: u32) {
-        self.store(name, Slot { value: Value::UNKNOWN, era: UNSETTLED });
+        self.unsettled = true;
+        self.cells.set(name, Cell { value: Value::UNKNOWN, era: UNSETTLED });
     }
 
     /// The macro's value. System headers and include guards are not `wary`: they take it as last
     /// seen, which keeps one pending file from opening every branch of the standard library.
     #[inline]
-    pub(super) fn get(&self, name: u32, wary: bool) -> Value {
-        let slot = self.slots.get(name as usize).copied().unwrap_or_default();
+    pub(super) fn get(&mut self, name: u32, wary: bool) -> Value {
+        let cell = self.cells.get(name);
         let suspect = self.any_gpu || wary && (self.retargeted || self.is_doubtful());
-        if suspect && !self.trusts(name, slot, wary) { Value::UNKNOWN } else { slot.value }
+        if suspect && !self.trusts(name, cell, wary) { Value::UNKNOWN } else { cell.value }
     }
 
-    fn trusts(&self, name: u32, slot: Slot, wary: bool) -> bool {
-        let current = !wary || !self.is_doubtful() || slot.era >= self.era;
-        let untouched = slot.era == 0 || slot.era == BUILT_IN;
+    fn trusts(&self, name: u32, cell: Cell, wary: bool) -> bool {
+        let current = !wary || !self.is_doubtful() || cell.era >= self.era;
+        let untouched = cell.era == 0 || cell.era == BUILT_IN;
         match self.symbols.macros.value(name) {
             Class::Processor | Class::Gpu if self.any_gpu && untouched => false,
             Class::Cpu if wary && self.retargeted => false,
@@ -143,18 +146,7 @@ impl<'t> Macros<'t> {
         } else {
             choices.select(live, value, self.get(name, wary))
         };
-        self.store(name, Slot { value, era: if wary { self.era } else { FIRST_ERA } });
-    }
-
-    #[inline]
-    fn store(&mut self, name: u32, new: Slot) {
-        let slot = slot(&mut self.slots, name);
-        if slot.era == 0 {
-            self.written.push(name);
-        }
-        if slot.era != UNSETTLED {
-            *slot = new;
-        }
+        self.cells.set(name, Cell { value, era: if wary { self.era } else { FIRST_ERA } });
     }
 
     /// The condition under which the macro is not defined.
@@ -169,7 +161,7 @@ impl<'t> Macros<'t> {
         if unknown == Value::NEVER {
             return undefined;
         }
-        let coin = choices.coin();
+        let coin = self.toss(choices);
         // Remembering the toss makes a second test of the same macro agree with the first.
         if value == Value::UNKNOWN && self.get(name, false) == Value::UNDEFINED {
             let tossed = choices.select(coin, Value::UNDEFINED, Value::OPAQUE);
@@ -197,6 +189,9 @@ impl<'t> Macros<'t> {
             (*level, carried) = (choices.select(live, carried, *level), *level);
         }
         stack.pop_if(|level| *level == Value::EMPTY);
+        if stack.is_empty() {
+            self.stacks.remove(&name);
+        }
         let empty = choices.equals(carried, Value::EMPTY);
         let restores = choices.without(live, empty);
         if restores != Value::NEVER {

@@ -1,19 +1,22 @@
 //! Runs the preprocessor's directives over one job after another, and records what each reads.
 
+mod cells;
 mod choices;
 mod decide;
 mod file;
 mod flood;
 mod lookup;
 mod macros;
+mod replay;
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::{Mutex, PoisonError};
 
 use choices::{Choices, Value};
 use lookup::Hit;
 use macros::Macros;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::bytes;
 use crate::command::{Kind, Language};
@@ -26,7 +29,7 @@ use crate::table::{NONE, slot};
 use crate::tree::{Found, Tree};
 
 /// The work for one walk, in directives. A large C++ unit has 50,000.
-const BUDGET: usize = 20_000_000;
+const BUDGET: usize = 5_000_000;
 /// How many ways of reading one file a walker recognises without asking the tree.
 const RECENT_VISITS: usize = 24;
 
@@ -63,6 +66,7 @@ pub(crate) struct Walker<'t> {
 
     // Kept from job to job.
     memo: decide::Memo,
+    summaries: replay::Summaries,
     files: Vec<FileState<'t>>,
     recent: Vec<lookup::Recent>,
     probed: FxHashMap<(u32, u32), Option<Found>>,
@@ -89,20 +93,19 @@ pub(crate) struct Walker<'t> {
     taken: Vec<Taken>,
     lookups: Vec<Lookup>,
     visits: Vec<u32>,
-    gaps: FxHashSet<Gap>,
+    gaps: Vec<Gap>,
+    searches: Vec<cells::Touch<lookup::Searched>>,
 }
 
 #[derive(Default)]
 struct FileState<'t> {
-    /// The walk that the next two belong to.
-    walk: u32,
-    entered: Value,
-    once: Value,
+    cells: Option<file::FileCells>,
     /// The dialect that the next two belong to.
     dialect: Option<Dialect>,
     outline: Option<&'t Outline>,
     guard: Option<u32>,
-    visits: Vec<(u32, &'t Visit)>,
+    /// Hashes and ids.
+    visits: Vec<(u32, u32)>,
 }
 
 /// The file in which a directive stands.
@@ -126,6 +129,7 @@ impl<'t> Walker<'t> {
         Self {
             tree,
             memo: decide::Memo::default(),
+            summaries: replay::Summaries::default(),
             files: Vec::new(),
             recent: Vec::new(),
             probed: FxHashMap::default(),
@@ -146,7 +150,8 @@ impl<'t> Walker<'t> {
             taken: Vec::new(),
             lookups: Vec::new(),
             visits: Vec::new(),
-            gaps: FxHashSet::default(),
+            gaps: Vec::new(),
+            searches: Vec::new(),
         }
     }
 
@@ -163,8 +168,16 @@ impl<'t> Walker<'t> {
             self.note(Gap::Complexity);
             self.flood(entries, false);
         }
-        let gaps = self.gaps.drain().collect();
-        Walk { key: job.key, search: self.search_id, visits: self.visits.clone(), gaps }
+        self.gaps.sort_unstable();
+        self.gaps.dedup();
+        let (walk, visited_in) = (self.walk, &mut self.visited_in);
+        self.visits.retain(|&visit| std::mem::replace(slot(visited_in, visit), walk) != walk);
+        Walk {
+            key: job.key,
+            search: self.search_id,
+            visits: self.visits.clone(),
+            gaps: self.gaps.clone(),
+        }
     }
 
     /// Each visit to `file`, in order, with `replacement` read in its place. `None` if the job is
@@ -186,10 +199,12 @@ impl<'t> Walker<'t> {
         self.walk += 1;
         self.search_id = self.tree.search(&job.route.search);
         self.search = self.tree.searches.key(self.search_id);
-        (self.dialect, self.blind, self.spent) =
-            (job.setup.dialect, pass.blind || compile.unclear, 0);
+        (self.dialect, self.blind, self.spent) = (job.setup.dialect, pass.blind, 0);
         self.verbatim = job.is_verbatim();
-        self.choices.clear();
+        if !self.choices.restart() {
+            self.summaries.clear();
+        }
+        self.searches.clear();
         self.visits.clear();
         self.gaps.clear();
         self.gaps.extend(compile.unclear.then_some(Gap::Flags));
@@ -273,28 +288,28 @@ impl<'t> Walker<'t> {
             intern()
         } else {
             let recent = &mut slot(&mut self.files, file).visits;
+            let hash = FxBuildHasher.hash_one((taken, lookups)) as u32;
             let same = |visit: &Visit| {
                 visit.dialect == dialect && visit.taken == taken && visit.lookups == lookups
             };
-            recent.iter().find(|(_, visit)| same(visit)).map(|&(id, _)| id).unwrap_or_else(|| {
-                let id = intern();
+            let known =
+                recent.iter().find(|&&(other, id)| other == hash && same(tree.visits.key(id)));
+            known.map(|&(_, id)| id).unwrap_or_else(|| {
                 recent.truncate(RECENT_VISITS);
-                recent.insert(0, (id, tree.visits.key(id)));
-                id
+                recent.insert(0, (hash, intern()));
+                recent[0].1
             })
         };
         self.taken.truncate(marks.0);
         self.lookups.truncate(marks.1);
-        if std::mem::replace(slot(&mut self.visited_in, id), self.walk) != self.walk {
-            self.visits.push(id);
-        }
+        self.visits.push(id);
         if let Some(trace) = self.trace.as_mut().filter(|trace| trace.file == file) {
             trace.visits.push(id);
         }
     }
 
     fn note(&mut self, gap: Gap) {
-        self.gaps.insert(gap);
+        self.gaps.push(gap);
     }
 
     fn spend(&mut self, work: usize) {

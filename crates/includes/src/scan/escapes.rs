@@ -1,0 +1,122 @@
+//! The ways out of a search path: symlinks, and includes with `..`.
+//!
+//! A pending file may include any header on its search path, even one that no unit is known to
+//! read, and that header may lead elsewhere.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Scan;
+use crate::bytes::{self, path};
+use crate::disk::{self, EntryKind, Listing};
+use crate::lex::{Dialect, Directive, Outline};
+use crate::symbols::Symbols;
+
+/// For a file or folder, the files and symlinks that lead to it.
+#[derive(Default)]
+pub(super) struct Escapes(FxHashMap<Vec<u8>, Vec<Vec<u8>>>);
+
+impl Escapes {
+    /// Sweeps these folders, as far as they are under a root.
+    pub(super) fn find<'a>(scan: &Scan, folders: impl Iterator<Item = &'a Vec<u8>>) -> Self {
+        let mut sweep = Sweep {
+            scan,
+            escapes: Self::default(),
+            folders: folders.cloned().collect(),
+            escaped: Vec::new(),
+        };
+        for detour in &scan.record.detours {
+            let name = &scan.record.names[detour.name as usize];
+            if !name.starts_with(b"/") && detour.beside.is_some() {
+                sweep
+                    .lead(&scan.record.folders[detour.folder as usize].0, detour.real.path.clone());
+            }
+        }
+        let (mut listed, mut read) = (FxHashSet::default(), FxHashSet::default());
+        while let Some(folder) = sweep.folders.pop() {
+            if scan.layout.is_in_project(&folder) && listed.insert(folder.clone()) {
+                sweep.list(&folder);
+            }
+        }
+        while let Some(file) = sweep.escaped.pop() {
+            if scan.layout.is_in_project(&file) && read.insert(file.clone()) {
+                sweep.read(&file, b"");
+            }
+        }
+        sweep.escapes
+    }
+
+    /// The files and folders from which `entry` can be reached.
+    pub(super) fn origins<'a>(&'a self, entry: &'a [u8]) -> FxHashSet<&'a [u8]> {
+        let (mut origins, mut queue) = (FxHashSet::default(), vec![entry]);
+        while let Some(target) = queue.pop() {
+            let leading = path(target).ancestors().filter_map(|it| self.0.get(bytes::of(it)));
+            queue.extend(leading.flatten().map(Vec::as_slice).filter(|&it| origins.insert(it)));
+        }
+        origins
+    }
+}
+
+/// Whether the name is one that people include.
+pub(super) fn is_header(file: &[u8]) -> bool {
+    let extension = path(file).extension().and_then(|extension| extension.to_str());
+    let known = ["h", "hh", "hpp", "hxx", "h++", "cuh", "inc", "inl", "ipp", "tpp", "tcc", "def"];
+    extension.is_none_or(|extension| known.contains(&extension))
+}
+
+struct Sweep<'a> {
+    scan: &'a Scan,
+    escapes: Escapes,
+    /// Still to be listed.
+    folders: Vec<Vec<u8>>,
+    /// Files that were led to, and whose neighbours may be included in turn.
+    escaped: Vec<Vec<u8>>,
+}
+
+impl Sweep<'_> {
+    fn lead(&mut self, origin: &[u8], target: Vec<u8>) {
+        self.escapes.0.entry(target.clone()).or_default().push(origin.to_vec());
+        self.escaped.push(target);
+    }
+
+    fn list(&mut self, folder: &[u8]) {
+        for (name, kind) in Listing::of(path(folder)).entries {
+            let entry = bytes::join(folder, &name);
+            match kind {
+                _ if name.starts_with(b".") || name == b"CMakeFiles" => {}
+                EntryKind::Folder => self.folders.push(entry),
+                EntryKind::Link => {
+                    let target = self.scan.layout.links.follow(&entry).path;
+                    self.folders.push(target.clone());
+                    self.lead(&entry, target);
+                }
+                // Where the scan read a file, its detours tell. A file without a dot may be a program.
+                EntryKind::File => {
+                    if name.contains(&b'.')
+                        && is_header(&name)
+                        && self.scan.index.file(&entry).is_none()
+                    {
+                        self.read(&entry, b"../");
+                    }
+                }
+            }
+        }
+    }
+
+    /// Follows the includes whose names hold `part`, whatever the conditions.
+    fn read(&mut self, file: &[u8], part: &[u8]) {
+        let holds = |text: &[u8]| memchr::memmem::find(text, part).is_some();
+        let Some((_, text)) = disk::read(path(file)).filter(|(_, text)| holds(text)) else {
+            return;
+        };
+        let symbols = Symbols::default();
+        for directive in Outline::new(&text, Dialect::USUAL, &symbols).directives {
+            if let Directive::Read(_, header) = directive
+                && let name = symbols.headers.key(header.name)
+                && holds(name)
+            {
+                let spelled = bytes::join(bytes::parent(file), name);
+                self.lead(file, self.scan.layout.links.follow(&spelled).path);
+            }
+        }
+    }
+}
