@@ -1,0 +1,234 @@
+//! Reads a step's shell line for the files that it names, declared or not.
+
+use std::ffi::OsStr;
+use std::mem;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rocsift_inventory::absolute;
+
+/// How deep `sh -c "sh -c ..."` is followed.
+const MOST_NESTED_SHELLS: usize = 4;
+
+/// What a command names. Paths are absolute, and many are not files at all.
+#[derive(Debug, Default)]
+pub(crate) struct Named {
+    /// Words that may be files or folders that it reads.
+    pub(crate) read: Vec<PathBuf>,
+    /// Files and folders that it copies.
+    pub(crate) copied: Vec<PathBuf>,
+    /// Files and folders that it writes.
+    pub(crate) written: Vec<PathBuf>,
+    /// The `foo` of each `-lfoo`.
+    pub(crate) libraries: Vec<String>,
+}
+
+/// Finds what `line` names when it starts in `directory`, leaving out the words that are `known`.
+pub(crate) fn named(line: &[u8], directory: &Path, known: &dyn Fn(&[u8]) -> bool) -> Named {
+    let mut reader = Reader { named: Named::default(), directory: directory.into(), known };
+    reader.line(line, 0);
+    reader.named
+}
+
+struct Reader<'a> {
+    named: Named,
+    directory: PathBuf,
+    known: &'a dyn Fn(&[u8]) -> bool,
+}
+
+impl Reader<'_> {
+    fn line(&mut self, line: &[u8], depth: usize) {
+        for words in split(line) {
+            let words: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
+            self.simple_command(&words, depth);
+        }
+    }
+
+    fn simple_command(&mut self, words: &[&[u8]], depth: usize) {
+        match words {
+            [b"cd", folder] => {
+                self.directory = self.path(folder);
+                self.named.read.push(self.directory.clone());
+            }
+            [_, b"-E", b"chdir", folder, rest @ ..] => {
+                let inner = self.path(folder);
+                let outer = mem::replace(&mut self.directory, inner);
+                self.arguments(rest, depth);
+                self.directory = outer;
+            }
+            [
+                _,
+                b"-E",
+                b"echo" | b"make_directory" | b"rm" | b"remove" | b"remove_directory",
+                ..,
+            ]
+            | [b"mkdir" | b"rm", ..]
+                if !words.contains(&b">".as_slice()) => {}
+            [_, b"-E", tool, operands @ ..] if tool.starts_with(b"copy_directory") => {
+                self.copy(operands, true);
+            }
+            [_, b"-E", tool, operands @ ..] if is_copier(tool) => self.copy(operands, false),
+            [program, operands @ ..] if is_copier(program) => self.copy(operands, false),
+            _ => self.arguments(words, depth),
+        }
+    }
+
+    /// `SOURCE... DESTINATION`. With `contents`, what is in the sources lands in the destination.
+    fn copy(&mut self, operands: &[&[u8]], contents: bool) {
+        let into_first = operands.contains(&b"-t".as_slice());
+        let mut operands: Vec<_> = operands.iter().filter(|word| !word.starts_with(b"-")).collect();
+        if into_first && !operands.is_empty() {
+            operands.rotate_left(1);
+        }
+        let Some((last, sources)) = operands.split_last() else { return };
+        let destination = self.path(last);
+        let is_folder = sources.len() > 1 || last.ends_with(b"/") || destination.is_dir();
+        for word in sources {
+            let source = self.path(word);
+            let contents = contents || word.ends_with(b"/.") || word.ends_with(b"/");
+            let wildcard = word.contains(&b'*');
+            self.named.written.push(match source.file_name() {
+                Some(name) if is_folder && !contents && !wildcard => destination.join(name),
+                _ => destination.clone(),
+            });
+            self.named.copied.push(before_wildcard(source));
+        }
+    }
+
+    fn arguments(&mut self, words: &[&[u8]], depth: usize) {
+        let mut previous: &[u8] = b"";
+        for &word in words {
+            match previous {
+                _ if word == b">" => {}
+                b">" | b"-o" => self.named.written.push(self.path(word)),
+                // A search path is not read as a whole.
+                b"-I" | b"-L" | b"-isystem" | b"-MF" | b"-MT" => {}
+                b"-c" if word.contains(&b' ') && depth < MOST_NESTED_SHELLS => {
+                    self.line(word, depth + 1);
+                }
+                _ => self.argument(word),
+            }
+            previous = word;
+        }
+    }
+
+    fn argument(&mut self, word: &[u8]) {
+        let is_search_path =
+            [b"-I".as_slice(), b"-L", b"-Wl,-rpath", b"PATH=", b"LD_LIBRARY_PATH="]
+                .iter()
+                .any(|flag| word.starts_with(flag));
+        if is_search_path || (self.known)(word) {
+            return;
+        }
+        if let Some(library) = word.strip_prefix(b"-l") {
+            self.named.libraries.push(String::from_utf8_lossy(library).into_owned());
+        }
+        let is_separator = |byte: &u8| b"=,;:".contains(byte);
+        let whole = word.iter().any(is_separator).then_some(word);
+        for part in word.split(is_separator).chain(whole) {
+            let part = match part {
+                [b'@', file @ ..] | [b'-', b'T', file @ ..] => file,
+                [b'-', _, path @ ..] if path.starts_with(b"/") => path,
+                [b'-', ..] => continue,
+                _ => part,
+            };
+            if !part.is_empty() && !(self.known)(part) {
+                self.named.read.push(before_wildcard(self.path(part)));
+            }
+        }
+    }
+
+    fn path(&self, word: &[u8]) -> PathBuf {
+        absolute(&self.directory, OsStr::from_bytes(word))
+    }
+}
+
+fn is_copier(program: &[u8]) -> bool {
+    let name = program.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    matches!(
+        name,
+        b"cp"
+            | b"rsync"
+            | b"ln"
+            | b"copy"
+            | b"copy_if_different"
+            | b"copy_if_newer"
+            | b"create_symlink"
+    )
+}
+
+/// `data/*.bin` stands for the folder `data`.
+fn before_wildcard(path: PathBuf) -> PathBuf {
+    if !path.as_os_str().as_bytes().contains(&b'*') {
+        return path;
+    }
+    path.iter().take_while(|part| !part.as_bytes().contains(&b'*')).collect()
+}
+
+/// Splits a line into simple commands, and those into unquoted words. `>` is a word of its own.
+///
+/// A word splitter such as shlex would not do: it leaves `a&&b` and `>out` in one piece, and
+/// rejects the whole line over one unbalanced quote.
+fn split(line: &[u8]) -> Vec<Vec<Vec<u8>>> {
+    let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), Vec::new());
+    let mut quote = None;
+    let mut bytes = line.iter().copied().chain(*b"\n");
+    while let Some(byte) = bytes.next() {
+        match (quote, byte) {
+            (Some(open), _) if byte == open => quote = None,
+            (None | Some(b'"'), b'\\') => word.extend(bytes.next()),
+            (None, b'"' | b'\'') => quote = Some(byte),
+            (
+                None,
+                b' ' | b'\t' | b'\n' | b'<' | b'>' | b'&' | b'|' | b';' | b'(' | b')' | b'`',
+            ) => {
+                if !word.is_empty() {
+                    words.push(mem::take(&mut word));
+                }
+                match byte {
+                    b'>' if words.last().is_none_or(|last| last != b">") => words.push(vec![byte]),
+                    b' ' | b'\t' | b'<' | b'>' => {}
+                    _ => commands.push(mem::take(&mut words)),
+                }
+            }
+            _ => word.push(byte),
+        }
+    }
+    commands.push(words);
+    commands
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> Named {
+        named(line.as_bytes(), Path::new("/nowhere/build"), &|word| word == b"known.o")
+    }
+
+    fn paths(names: &[&str]) -> Vec<PathBuf> {
+        names.iter().map(|name| Path::new("/nowhere").join(name)).collect()
+    }
+
+    #[test]
+    fn follows_folders_quotes_and_redirections() {
+        let named = read("cd ../src&&./gen 'a b' --spec=x.json known.o -I inc <in >>../build/out");
+        let expected = ["src", "src/gen", "src/a b", "src/x.json", "src/in"];
+        assert_eq!(named.read, paths(&expected));
+        assert_eq!(named.written, paths(&["build/out"]));
+    }
+
+    #[test]
+    fn finds_linker_scripts_and_libraries() {
+        let named = read("/nowhere/cc -Wl,--version-script=../v.map -T../t.ld -Wl,-rpath,/x -lfoo");
+        assert_eq!(named.read, paths(&["cc", "v.map", "t.ld"]));
+        assert_eq!(named.libraries, ["foo"]);
+    }
+
+    #[test]
+    fn a_copy_has_sources_and_destinations() {
+        let named = read("cmake -E copy_directory ../data d && sh -c 'cp -r ../a ../b/*.bin out/'");
+        assert_eq!(named.copied, paths(&["data", "a", "b"]));
+        assert_eq!(named.written, paths(&["build/d", "build/out/a", "build/out"]));
+    }
+}

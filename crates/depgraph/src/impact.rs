@@ -1,0 +1,143 @@
+//! Follows changes through the graph, remembering the way for `why`.
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use petgraph::graph::NodeIndex;
+use rayon::prelude::*;
+use rocsift_includes::Passes;
+
+use crate::graph::{Feed, FileId};
+use crate::kinds::Role;
+use crate::step::StepKind;
+use crate::trace::{Entry, MAY_INCLUDE, Trace, Via};
+
+/// The outputs that a change can alter.
+pub struct Impact<'t> {
+    trace: &'t Trace<'t>,
+    /// By vertex.
+    causes: Vec<Option<Cause>>,
+}
+
+#[derive(Clone)]
+enum Cause {
+    Seed(usize, Via),
+    Vertex(NodeIndex, Via),
+}
+
+impl<'t> Impact<'t> {
+    pub(crate) fn new(trace: &'t Trace<'t>, passes: Passes<'_>) -> Self {
+        let seeds = (0..trace.seeds.len()).into_par_iter();
+        let mut entries: Vec<_> =
+            seeds.flat_map_iter(|seed| trace.unit_entries(seed, passes)).collect();
+        entries.extend_from_slice(&trace.entries);
+        // What is certain spreads first, so that a chain holds a guess only where it needs one.
+        let (guesses, certain): (Vec<_>, Vec<_>) = entries
+            .into_iter()
+            .partition(|entry| matches!(entry.via, Via::Guess(..) | Via::SameKind));
+        let mut impact = Self { trace, causes: vec![None; trace.graph.wiring.graph.node_count()] };
+        impact.spread(certain, passes);
+        impact.spread(guesses, passes);
+        impact
+    }
+
+    /// Whether the change can alter this output.
+    pub fn affects(&self, output: FileId) -> bool {
+        self.causes[output.0.index()].is_some()
+    }
+
+    /// Every output that the change can alter.
+    pub fn outputs(&self) -> impl Iterator<Item = FileId> {
+        let wiring = &self.trace.graph.wiring;
+        let files = wiring.graph.node_indices().filter(|&file| wiring.role(file).is_some());
+        files.map(FileId).filter(|&file| self.affects(file))
+    }
+
+    /// The position of the seed that alters an output, and the way from it, one phrase a step.
+    /// The seed itself is left out, and `show` spells each path.
+    pub fn chain(
+        &self,
+        output: FileId,
+        show: &dyn Fn(&Path) -> String,
+    ) -> Option<(usize, Vec<String>)> {
+        let graph = self.trace.graph;
+        let mut chain = Vec::new();
+        let mut vertex = output.0;
+        loop {
+            if graph.wiring.step(vertex).is_none() {
+                chain.push(show(graph.wiring.path(vertex)));
+            }
+            let cause = self.causes[vertex.index()].as_ref()?;
+            let (read, via) = match cause {
+                Cause::Seed(seed, via) => (self.trace.seeds[*seed].path.as_path(), via),
+                Cause::Vertex(from, via) => (graph.wiring.path(*from), via),
+            };
+            match via {
+                Via::Input => {}
+                // The seed names this very output.
+                Via::Itself => _ = chain.pop(),
+                Via::Include(unit) => {
+                    let includers = graph.scan.chain(*unit, read);
+                    chain.extend(
+                        includers.iter().filter(|path| *path != read).map(|path| show(path)),
+                    );
+                }
+                Via::Guess(why, None) => chain.push(format!("({why})")),
+                Via::Guess(why, Some(path)) => chain.push(format!("({why} {})", show(path))),
+                Via::SameKind => {
+                    chain.push("(may be read by a step that has no depfile yet)".into())
+                }
+            }
+            match *cause {
+                Cause::Vertex(from, _) => vertex = from,
+                Cause::Seed(seed, _) => {
+                    chain.reverse();
+                    return Some((seed, chain));
+                }
+            }
+        }
+    }
+
+    fn spread(&mut self, entries: Vec<Entry>, passes: Passes<'_>) {
+        let mut queue: VecDeque<_> = entries
+            .into_iter()
+            .map(|entry| (entry.step, Cause::Seed(entry.seed, entry.via)))
+            .collect();
+        while let Some((vertex, cause)) = queue.pop_front() {
+            if self.causes[vertex.index()].is_none() {
+                self.causes[vertex.index()] = Some(cause);
+                let next = self.next(vertex, passes).into_iter();
+                let unseen = next.filter(|(next, _)| self.causes[next.index()].is_none());
+                queue.extend(unseen.map(|(next, via)| (next, Cause::Vertex(vertex, via))));
+            }
+        }
+    }
+
+    fn next(&self, vertex: NodeIndex, passes: Passes<'_>) -> Vec<(NodeIndex, Via)> {
+        let (graph, wiring) = (self.trace.graph, &self.trace.graph.wiring);
+        let mut next: Vec<_> = wiring.fed(vertex).map(|fed| (fed, Via::Input)).collect();
+        let Some(role) = wiring.role(vertex) else { return next };
+        let path = wiring.path(vertex);
+        let step_of = |unit: usize| graph.unit_steps[unit];
+        next.extend(
+            graph.scan.readers(path, passes).into_iter().map(|u| (step_of(u), Via::Include(u))),
+        );
+
+        let is_generated =
+            wiring.feeders(vertex).any(|(step, _)| wiring.kind(step) == Some(StepKind::Generate));
+        if is_generated && matches!(role, Role::Header | Role::Data | Role::SideEffect) {
+            let is_compiled = wiring.readers(vertex).any(|(_, feed)| feed == Feed::Source);
+            if !is_compiled {
+                let possible = graph.scan.possible_readers(path, passes).into_iter();
+                next.extend(possible.map(|unit| (step_of(unit), Via::Guess(MAY_INCLUDE, None))));
+                next.extend(
+                    graph.guesses.steps_reading_kind_of(path).iter().map(|&s| (s, Via::SameKind)),
+                );
+            }
+        }
+        // A step that copies a folder takes whatever is built into it.
+        let folders = path.ancestors().skip(1).filter_map(|folder| wiring.find(folder));
+        next.extend(folders.flat_map(|folder| wiring.fed(folder)).map(|step| (step, Via::Input)));
+        next
+    }
+}

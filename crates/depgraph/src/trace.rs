@@ -1,0 +1,279 @@
+//! Where changed files enter the graph.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use petgraph::graph::NodeIndex;
+use rocsift_includes::Passes;
+use rustc_hash::FxHashSet;
+
+use crate::graph::{BuildGraph, Feed};
+use crate::impact::Impact;
+use crate::kinds::{is_c_family, is_script};
+use crate::mentions::{self, Context};
+use crate::step::StepKind;
+
+/// Something that changed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Seed {
+    /// Its real, absolute path.
+    pub path: PathBuf,
+    /// How it changed.
+    pub kind: SeedKind,
+    /// The change in words, where the path alone does not tell it.
+    pub detail: Option<String>,
+    /// Whether it is prose, which no compiler or generator reads unless it is told to.
+    pub prose: bool,
+}
+
+impl Seed {
+    /// A file that may have changed in any way.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self::new(path, SeedKind::Replaced)
+    }
+
+    /// A change of the given kind.
+    pub fn new(path: impl Into<PathBuf>, kind: SeedKind) -> Self {
+        Self { path: path.into(), kind, detail: None, prose: false }
+    }
+}
+
+/// How a [`Seed`] changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SeedKind {
+    /// The file was added, deleted or changed in an unknown way.
+    Replaced,
+    /// The file was edited. As compiler input, it affects only units whose live text differs.
+    Edited {
+        /// What it held before.
+        old: Vec<u8>,
+        /// Whether code that only moved to another line counts as changed, as `__LINE__` does.
+        lines_matter: bool,
+    },
+    /// The step that makes this output is new, or has another command or other inputs.
+    Step,
+}
+
+/// How a change reaches a step.
+#[derive(Clone, Debug)]
+pub(crate) enum Via {
+    /// The step is the change.
+    Itself,
+    /// The step takes the file as an input.
+    Input,
+    /// This unit includes the file, or looks for it.
+    Include(usize),
+    /// The step may read the file, for a reason whose last word may be a path.
+    Guess(&'static str, Option<Arc<Path>>),
+    /// The step has no depfile yet, and reads files of this kind.
+    SameKind,
+}
+
+/// A step that reads a changed file.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) seed: usize,
+    pub(crate) step: NodeIndex,
+    pub(crate) via: Via,
+}
+
+/// Changed files, and all that is known of their readers whatever the GPU.
+pub struct Trace<'g> {
+    pub(crate) graph: &'g BuildGraph,
+    pub(crate) seeds: Vec<Seed>,
+    pub(crate) entries: Vec<Entry>,
+    includers: Vec<(PathBuf, usize)>,
+}
+
+impl BuildGraph {
+    /// Finds the steps that read `seeds`. `project_files` are the project's own files: among them
+    /// may be kernels that no step compiles, but that include a seed and are read at run time.
+    pub fn trace(&self, seeds: Vec<Seed>, project_files: &[PathBuf]) -> Trace<'_> {
+        let includers = self.uncompiled_includers(&seeds, project_files);
+        let mut trace = Trace { graph: self, seeds, entries: Vec::new(), includers };
+        let direct = trace
+            .seeds
+            .iter()
+            .enumerate()
+            .flat_map(|(index, seed)| trace.direct_entries(index, seed));
+        trace.entries = direct.chain(trace.indirect_entries()).collect();
+        trace
+    }
+
+    fn uncompiled_includers(
+        &self,
+        seeds: &[Seed],
+        project_files: &[PathBuf],
+    ) -> Vec<(PathBuf, usize)> {
+        let sources: FxHashSet<_> =
+            self.units.iter().map(|unit| unit.source().as_os_str()).collect();
+        let is_included =
+            |seed: &Seed| is_c_family(&seed.path) && !sources.contains(seed.path.as_os_str());
+        let mut frontier: Vec<_> = (seeds.iter().enumerate())
+            .filter(|(_, seed)| seed.kind != SeedKind::Step && is_included(seed))
+            .map(|(index, seed)| (seed.path.as_path(), index))
+            .collect();
+        if frontier.is_empty() {
+            return Vec::new();
+        }
+        let files = project_files.iter().map(PathBuf::as_path);
+        let index = mentions::Includers::new(files.filter(|path| is_c_family(path)).collect());
+        let mut seen: FxHashSet<_> = frontier.iter().map(|&(path, _)| path).collect();
+        let mut found = Vec::new();
+        while let Some((path, seed)) = frontier.pop() {
+            for includer in index.of(path).filter(|&includer| seen.insert(includer)) {
+                frontier.push((includer, seed));
+                if !self.compiles(includer) {
+                    found.push((includer.to_owned(), seed));
+                }
+            }
+        }
+        found
+    }
+}
+
+impl<'g> Trace<'g> {
+    /// What changed.
+    pub fn seeds(&self) -> &[Seed] {
+        &self.seeds
+    }
+
+    /// Files that no step compiles, but that include a seed, with that seed's position.
+    pub fn uncompiled_includers(&self) -> &[(PathBuf, usize)] {
+        &self.includers
+    }
+
+    /// Follows the seeds to every output that they can alter. `passes` picks the device code
+    /// that counts, by target ID.
+    pub fn impact(&self, passes: Passes<'_>) -> Impact<'_> {
+        Impact::new(self, passes)
+    }
+
+    /// For each seed, whether the graph knows what it is for: a unit reads it, or a step that
+    /// has an effect on tests does.
+    pub fn explained(&self, usage: &crate::Usage<'_>) -> Vec<bool> {
+        let mut explained: Vec<_> =
+            self.seeds.iter().map(|seed| self.graph.compiles(&seed.path)).collect();
+        for entry in self.entries.iter().filter(|entry| !matches!(entry.via, Via::Guess(..))) {
+            explained[entry.seed] |= usage.matters(entry.step);
+        }
+        explained
+    }
+
+    /// Whether some step counts as a reader of a seed only because a file is not generated yet.
+    pub fn waits_for_generators(&self) -> bool {
+        let mut files = self.seeds.iter().filter(|seed| seed.kind != SeedKind::Step && !seed.prose);
+        self.entries.iter().any(|entry| matches!(entry.via, Via::SameKind))
+            || files.any(|seed| {
+                let readers: FxHashSet<_> =
+                    self.graph.scan.readers(&seed.path, &|_| true).into_iter().collect();
+                self.graph
+                    .scan
+                    .possible_readers(&seed.path, &|_| true)
+                    .iter()
+                    .any(|unit| !readers.contains(unit))
+            })
+    }
+
+    /// The units that read a seed in the given passes.
+    pub(crate) fn unit_entries(&self, index: usize, passes: Passes<'_>) -> Vec<Entry> {
+        let (graph, seed) = (self.graph, &self.seeds[index]);
+        let mut readers = match &seed.kind {
+            SeedKind::Step => return Vec::new(),
+            SeedKind::Replaced => graph.scan.readers(&seed.path, passes),
+            SeedKind::Edited { old, lines_matter } => {
+                graph.scan.edit_readers(&seed.path, old, *lines_matter, passes)
+            }
+        };
+        // What a custom command does with its compiler's output is not known, so all text counts.
+        let is_custom =
+            |&unit: &usize| graph.wiring.kind(graph.unit_steps[unit]) != Some(StepKind::Compile);
+        readers.extend(graph.scan.readers(&seed.path, &|_| true).into_iter().filter(is_custom));
+
+        let entry = |unit: usize, via| Entry { seed: index, step: graph.unit_steps[unit], via };
+        let mut entries: Vec<_> =
+            readers.into_iter().map(|unit| entry(unit, Via::Include(unit))).collect();
+        if !seed.prose {
+            let possible = graph.scan.possible_readers(&seed.path, passes);
+            entries.extend(
+                possible.into_iter().map(|unit| entry(unit, Via::Guess(MAY_INCLUDE, None))),
+            );
+        }
+        entries
+    }
+
+    fn direct_entries(&self, index: usize, seed: &Seed) -> Vec<Entry> {
+        let (graph, wiring) = (self.graph, &self.graph.wiring);
+        let entry = |step, via| Entry { seed: index, step, via };
+        if seed.kind == SeedKind::Step {
+            let producers =
+                wiring.find(&seed.path).into_iter().flat_map(|file| wiring.feeders(file));
+            return producers.map(|(step, _)| entry(step, Via::Itself)).collect();
+        }
+        let mut entries: Vec<_> =
+            self.readers(&seed.path).map(|(step, via)| entry(step, via)).collect();
+        if !seed.prose {
+            let same_kind = graph.guesses.steps_reading_kind_of(&seed.path);
+            entries.extend(same_kind.iter().map(|&step| entry(step, Via::SameKind)));
+        }
+        if seed.kind == SeedKind::Replaced {
+            let why = || Via::Guess("may be found in place of a file of the same name", None);
+            entries.extend(
+                graph
+                    .guesses
+                    .steps_reading_namesake_of(&seed.path)
+                    .iter()
+                    .map(|&s| entry(s, why())),
+            );
+        }
+        entries
+    }
+
+    /// The steps that take a file, or a folder that holds it, as a whole.
+    fn readers(&self, path: &Path) -> impl Iterator<Item = (NodeIndex, Via)> {
+        let wiring = &self.graph.wiring;
+        let files = path.ancestors().filter_map(|name| wiring.find(name));
+        files.flat_map(|file| wiring.readers(file)).filter_map(|(step, feed)| match feed {
+            Feed::Source => None,
+            Feed::Folder => {
+                Some((step, Via::Guess("lies in a folder that the command names", None)))
+            }
+            _ => Some((step, Via::Input)),
+        })
+    }
+
+    /// The steps that reach a seed through a string, a script, or a source that they take as data.
+    fn indirect_entries(&self) -> Vec<Entry> {
+        let (graph, wiring) = (self.graph, &self.graph.wiring);
+        let files = self.seeds.iter().enumerate().filter(|(_, seed)| seed.kind != SeedKind::Step);
+        let files = files.map(|(index, seed)| (seed.path.as_path(), index));
+        let includers = self.includers.iter().map(|(path, seed)| (path.as_path(), *seed));
+        let (paths, seeds): (Vec<_>, Vec<_>) = files.chain(includers.clone()).unzip();
+        let guess = |seed, step, why: &Via| Entry { seed, step, via: why.clone() };
+        let mut entries = Vec::new();
+
+        for (path, seed) in includers {
+            let why = Via::Guess("is included by", Some(path.into()));
+            entries.extend(self.readers(path).map(|(step, _)| guess(seed, step, &why)));
+        }
+        let sources: Vec<_> = graph.scan.all_files().collect();
+        for (source, file) in mentions::find(&paths, &sources, Context::String) {
+            let why = Via::Guess("may be opened through a string in", Some(source.into()));
+            let units = graph.scan.readers(source, &|_| true).into_iter();
+            entries.extend(units.map(|unit| guess(seeds[file], graph.unit_steps[unit], &why)));
+        }
+        let scripts = wiring.by_path.keys().map(Path::new).filter(|path| is_script(path));
+        for (script, file) in
+            mentions::find(&paths, &scripts.collect::<Vec<_>>(), Context::Anywhere)
+        {
+            let why = Via::Guess("may be opened by", Some(script.into()));
+            entries.extend(self.readers(script).map(|(step, _)| guess(seeds[file], step, &why)));
+        }
+        entries
+    }
+}
+
+pub(crate) const MAY_INCLUDE: &str =
+    "may be included by a file that is not generated yet, or through a macro";
