@@ -39,8 +39,7 @@ pub(crate) fn if_stale(dir: &Path, file: &str) -> Result<Manifest, Error> {
     }
     // Ninja has the last word, as its log may know better than the times of the files.
     let _lock = prepare(dir)?;
-    let ninja = Cache::read(dir)?.path("CMAKE_MAKE_PROGRAM").filter(|path| path.is_file());
-    let mut ninja = Command::new(ninja.unwrap_or("ninja".into()));
+    let mut ninja = Command::new(ninja(dir)?);
     let output = disk::output(ninja.current_dir(dir).args(["-f", file, file]))?;
     if output.status.success() && disk::modified(&dir.join(file)) == written {
         return Ok(manifest);
@@ -61,6 +60,11 @@ pub(crate) fn now(dir: &Path, file: &str) -> Result<Manifest, Error> {
         run_step(dir, edge)?
     };
     check(dir, file, &output)
+}
+
+pub(crate) fn ninja(dir: &Path) -> Result<PathBuf, Error> {
+    let found = Cache::read(dir)?.path("CMAKE_MAKE_PROGRAM").filter(|path| path.is_file());
+    Ok(found.unwrap_or("ninja".into()))
 }
 
 /// The CMake that made the tree, while it exists.

@@ -100,6 +100,11 @@ impl BuildTree {
             .map_or("build.ninja".into(), |name| format!("build-{name}.ninja")))
     }
 
+    /// The Ninja that CMake found, while it exists. Another release may discard the tree's log.
+    pub fn ninja(&self) -> Result<PathBuf, Error> {
+        regenerate::ninja(&self.dir)
+    }
+
     /// The project's preset files. They are no inputs of the manifest, yet a comparison with the
     /// base accounts for a change to them.
     pub fn preset_files(&self) -> Vec<PathBuf> {

@@ -1,1 +1,46 @@
-//! Selects, builds and runs the tests that a change affects.
+//! Selects, builds and runs the tests that a change affects: rocsift as a library.
+//!
+//! ```no_run
+//! use rocsift_pipeline::{Request, RunOptions, run, select};
+//!
+//! let mut request = Request::default();
+//! request.build = Some("build".into());
+//! request.base = Some("origin/develop".into());
+//!
+//! let plan = select(&request, &|_| ())?;
+//! println!("{} tests to run", plan.selected().count());
+//!
+//! let finished = run(&request, &RunOptions::default(), &|_| ())?;
+//! std::process::exit(finished.exit_status.into());
+//! # Ok::<(), rocsift_pipeline::Error>(())
+//! ```
+
+mod analysis;
+mod config;
+mod error;
+mod init;
+mod lanes;
+mod ninja;
+mod plan;
+mod progress;
+mod project;
+mod request;
+mod run;
+mod select;
+mod shards;
+mod snapshot;
+mod suites;
+
+pub use config::{Config, config_schema};
+pub use error::Error;
+pub use init::init;
+pub use plan::{BuildSteps, Plan, PlannedBase, PlannedChange, PlannedLane, PlannedTest};
+pub use progress::{Observer, Progress};
+pub use request::{Request, RunOptions, Shard};
+pub use run::{Finished, Stressed, run, stress};
+pub use select::select;
+pub use snapshot::snapshot;
+pub use {
+    rocsift_gpu_detect as gpu_detect, rocsift_report as report, rocsift_runner as runner,
+    rocsift_selector as selector,
+};

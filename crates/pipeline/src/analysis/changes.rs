@@ -1,0 +1,135 @@
+//! Turns changed files, and the difference between two builds, into what the selector weighs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rocsift_baseline::Difference;
+use rocsift_change::{ChangeKind, ChangedFile};
+use rocsift_depgraph::{BuildGraph, Seed, SeedKind, is_c_family};
+use rocsift_selector::{self as selector, Change, Standing, Widening};
+
+use super::build_files::BuildFiles;
+use super::diff::Diff;
+use super::hidden::{self, Scripts};
+use crate::project::Project;
+
+/// Everything that differs from the base. The first seeds are the diff's files, in its order.
+#[derive(Default)]
+pub(crate) struct Changes {
+    pub(crate) seeds: Vec<Seed>,
+    pub(crate) standings: Vec<Standing>,
+    pub(crate) redefined: Vec<(String, String)>,
+    pub(crate) widenings: Vec<Widening>,
+    /// The changed files of which the build tree holds an outdated copy.
+    pub(crate) outdated_copies: Vec<PathBuf>,
+}
+
+impl Changes {
+    pub(crate) fn new(project: &Project<'_>, diff: &Diff) -> Self {
+        let mut changes = Self { widenings: diff.widenings.clone(), ..Self::default() };
+        for file in &diff.files {
+            let is_source = file.kind == ChangeKind::Modified && is_c_family(&file.path);
+            let lines_matter = !project.config.keys.ignore_moved_lines;
+            let old = is_source.then(|| diff.old_contents(file)).flatten();
+            let mut seed = Seed::new(
+                &file.path,
+                old.map_or(SeedKind::Replaced, |old| SeedKind::Edited { old, lines_matter }),
+            );
+            seed.prose =
+                project.config.rules.is_prose(&Change::relative(&project.root, &file.path));
+            changes.push(seed, Standing::Plain);
+        }
+        changes
+    }
+
+    /// Marks the files that the configure step reads, and adds the copies that it made of others.
+    pub(crate) fn add_configure_step(
+        &mut self,
+        project: &Project<'_>,
+        graph: &BuildGraph,
+        build_files: &BuildFiles,
+        diff: &Diff,
+    ) {
+        let is_plain = |file: &&ChangedFile| !build_files.is_input(project, file);
+        let plain: Vec<_> =
+            diff.files.iter().filter(is_plain).map(|file| file.path.as_path()).collect();
+        let namesakes = hidden::namesakes(graph, &plain);
+        let packaging = Scripts::packaging(&project.root);
+
+        for (position, file) in diff.files.iter().enumerate() {
+            if !is_plain(&file) {
+                self.standings[position] = Standing::ConfigureInput;
+                continue;
+            }
+            let copies = file
+                .path
+                .file_name()
+                .and_then(|name| namesakes.get(name))
+                .map_or(&[][..], Vec::as_slice);
+            let compiler = packaging.naming(&file.path).filter(|_| is_c_family(&file.path));
+            if let Some(copy) = copies.first() {
+                self.standings[position] = Standing::Copied(copy.clone());
+            } else if let Some(script) = compiler {
+                self.standings[position] = Standing::NamedIn(script.into());
+            }
+            for copy in copies {
+                self.add_copy(project, diff, file, copy);
+            }
+        }
+    }
+
+    /// A namesake counts as changed with the file, unless it is known to hold something else.
+    fn add_copy(&mut self, project: &Project<'_>, diff: &Diff, file: &ChangedFile, copy: &Path) {
+        let text = fs::read(copy).ok();
+        let is_current = text == file.path.is_file().then(|| fs::read(&file.path).ok()).flatten();
+        if !is_current && diff.old_contents(file).is_some_and(|old| Some(old) != text) {
+            return;
+        }
+        if !is_current {
+            self.outdated_copies.push(file.path.clone());
+        }
+        let mut seed = Seed::file(copy);
+        seed.detail = Some(format!("a copy of {}", project.show(&file.path)));
+        self.push(seed, Standing::Configured);
+    }
+
+    pub(crate) fn add_difference(&mut self, graph: &BuildGraph, difference: Difference) {
+        for step in difference.steps {
+            let name = step.output.strip_prefix(graph.build_dir()).unwrap_or(&step.output);
+            let (kind, standing) = match step.change {
+                // A test may still name, or open, what is no longer built.
+                _ if step.phony => {
+                    (SeedKind::Step, Standing::Target(name.to_string_lossy().into_owned()))
+                }
+                rocsift_baseline::Change::Removed => (SeedKind::Replaced, Standing::Step),
+                _ => (SeedKind::Step, Standing::Step),
+            };
+            let mut seed = Seed::new(step.output, kind);
+            seed.detail = Some(step.detail);
+            self.push(seed, standing);
+        }
+        for file in difference.files {
+            let mut seed = Seed::file(file.path);
+            seed.detail = Some(file.detail);
+            seed.prose = file.packaging;
+            self.push(seed, if file.packaging { Standing::Step } else { Standing::Configured });
+        }
+        self.redefined =
+            difference.tests.into_iter().map(|test| (test.name, test.detail)).collect();
+    }
+
+    pub(crate) fn files(&self) -> Vec<selector::ChangedFile> {
+        let file = |(seed, standing): (&Seed, &Standing)| {
+            let mut file = selector::ChangedFile::new(&seed.path);
+            file.detail.clone_from(&seed.detail);
+            file.standing = standing.clone();
+            file
+        };
+        self.seeds.iter().zip(&self.standings).map(file).collect()
+    }
+
+    fn push(&mut self, seed: Seed, standing: Standing) {
+        self.seeds.push(seed);
+        self.standings.push(standing);
+    }
+}

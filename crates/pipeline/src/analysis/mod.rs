@@ -1,0 +1,141 @@
+//! Gathers what the selector needs to know of the build and of the change.
+
+mod build_files;
+mod changes;
+pub(crate) mod diff;
+mod hidden;
+
+use std::path::{Path, PathBuf};
+
+use rocsift_baseline::BuildTree;
+use rocsift_depgraph::{BuildGraph, Trace, is_c_family};
+use rocsift_ninja::Manifest;
+use rocsift_selector::{Change, Widening};
+
+use self::build_files::{BuildFiles, is_newer_than};
+use self::changes::Changes;
+use self::diff::Diff;
+use crate::Error;
+use crate::config::FILE_NAME;
+use crate::ninja::Ninja;
+use crate::project::Project;
+
+/// A build tree and its graph.
+pub(crate) struct Build {
+    pub(crate) tree: BuildTree,
+    pub(crate) graph: BuildGraph,
+    files: BuildFiles,
+}
+
+impl Build {
+    /// The project's build, after any generators that were asked for. `None` if it has none.
+    pub(crate) fn load(project: &Project<'_>, diff: &Diff) -> Result<Option<Self>, Error> {
+        let Some(tree) = project.build_tree()? else { return Ok(None) };
+        let mut manifest = project.manifest(&tree)?;
+        let mut files = BuildFiles::new(project, &tree, &manifest);
+        if let Some(path) = files.unnoticed(&manifest, diff) {
+            manifest = reconfigure(project, &tree, path)?;
+            files = BuildFiles::new(project, &tree, &manifest);
+        }
+        let mut graph = project.graph(manifest)?;
+        if project.request.generate && !graph.cheap_generators().is_empty() {
+            project.stage("Running the generators that need no compiler");
+            let built =
+                Ninja::new(project, &tree, None)?.build(&graph, &graph.cheap_generators())?;
+            if let Some(failure) = built.failure {
+                project
+                    .warn(&format!("--generate: {failure}; what is missing may include anything"));
+            }
+            graph = project.graph(project.manifest(&tree)?)?;
+        }
+        Ok(Some(Self { tree, graph, files }))
+    }
+
+    /// Runs the configure step again, and reads its result.
+    pub(crate) fn reconfigure(self, project: &Project<'_>, changed: &Path) -> Result<Self, Error> {
+        let manifest = reconfigure(project, &self.tree, changed)?;
+        let files = BuildFiles::new(project, &self.tree, &manifest);
+        Ok(Self { tree: self.tree, graph: project.graph(manifest)?, files })
+    }
+
+    /// Whether a file changed after the configure step last ran.
+    pub(crate) fn predates(&self, path: &Path) -> bool {
+        self.tree.source_dir().is_some() && is_newer_than(path, self.graph.manifest())
+    }
+}
+
+fn reconfigure(project: &Project<'_>, tree: &BuildTree, changed: &Path) -> Result<Manifest, Error> {
+    project.stage(&format!("Running CMake again, since it may read {}", project.show(changed)));
+    Ok(tree.reconfigure(project.request.configuration.as_deref())?)
+}
+
+/// A change, with all that follows from it short of the tests.
+pub(crate) struct Analysis<'a> {
+    pub(crate) diff: &'a Diff,
+    pub(crate) graph: Option<&'a BuildGraph>,
+    pub(crate) trace: Option<Trace<'a>>,
+    changes: Changes,
+}
+
+impl<'a> Analysis<'a> {
+    pub(crate) fn new(
+        project: &Project<'_>,
+        build: Option<&'a Build>,
+        diff: &'a Diff,
+    ) -> Result<Self, Error> {
+        let mut changes = Changes::new(project, diff);
+        if diff.files.iter().any(|file| file.path == project.root.join(FILE_NAME)) {
+            changes.widenings.push(Widening::Configuration);
+        }
+        let Some(Build { tree, graph, files }) = build else {
+            return Ok(Self { diff, graph: None, trace: None, changes });
+        };
+        changes.add_configure_step(project, graph, files, diff);
+        if let Some(path) =
+            files.trigger(project, graph, diff).filter(|_| changes.widenings.is_empty())
+        {
+            match build_files::compare(project, tree, graph.manifest(), diff)? {
+                Ok(difference) => changes.add_difference(graph, difference),
+                Err(why) => {
+                    changes.widenings.push(Widening::NoBaseline { path: project.show(path), why })
+                }
+            }
+        }
+        let has_sources = changes.seeds.iter().any(|seed| is_c_family(&seed.path));
+        let files = if has_sources { project_files(project, diff)? } else { Vec::new() };
+        let trace = graph.trace(changes.seeds.clone(), &files);
+        Ok(Self { diff, graph: Some(graph), trace: Some(trace), changes })
+    }
+
+    /// The change, in the selector's terms.
+    pub(crate) fn change<'s>(&'s self, project: &'s Project<'_>) -> Change<'s> {
+        let mut change = Change::new(&project.root, self.changes.files());
+        change.trace = self.trace.as_ref();
+        change.redefined.clone_from(&self.changes.redefined);
+        change.widenings.clone_from(&self.changes.widenings);
+        change
+    }
+
+    /// The changed files of which the build tree holds an outdated copy.
+    pub(crate) fn outdated_copies(&self) -> &[PathBuf] {
+        &self.changes.outdated_copies
+    }
+}
+
+/// Tracked and new files. Without git, all that lie outside the build tree.
+pub(crate) fn project_files(project: &Project<'_>, diff: &Diff) -> Result<Vec<PathBuf>, Error> {
+    let mut files = match &project.repository {
+        Some(repository) => repository.files()?,
+        None => {
+            let walk = walkdir::WalkDir::new(&project.root).into_iter();
+            let walk =
+                walk.filter_entry(|entry| Some(entry.path()) != project.build_dir.as_deref());
+            walk.flatten()
+                .filter(|entry| !entry.file_type().is_dir())
+                .map(|entry| entry.into_path())
+                .collect()
+        }
+    };
+    files.extend(diff.files.iter().map(|file| file.path.clone()));
+    Ok(files)
+}

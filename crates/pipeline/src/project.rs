@@ -1,0 +1,189 @@
+//! Finds a project's parts: its root, configuration, repository and build tree.
+
+use std::path::{Path, PathBuf};
+
+use rocsift_baseline::BuildTree;
+use rocsift_change::Repository;
+use rocsift_depgraph::BuildGraph;
+use rocsift_ninja::Manifest;
+use rocsift_runner::Lock;
+use rocsift_selector::Change;
+
+use crate::config::FILE_NAME;
+use crate::{Config, Error, Observer, Progress, Request};
+
+/// A project, as one request sees it.
+pub(crate) struct Project<'a> {
+    pub(crate) request: &'a Request,
+    pub(crate) observer: Observer<'a>,
+    pub(crate) root: PathBuf,
+    pub(crate) config: Config,
+    pub(crate) repository: Option<Repository>,
+    /// The build tree's real path. It may be an installed tree, with no manifest.
+    pub(crate) build_dir: Option<PathBuf>,
+    /// Where our own files go.
+    pub(crate) scratch: PathBuf,
+    _temporary: Option<tempfile::TempDir>,
+}
+
+impl<'a> Project<'a> {
+    pub(crate) fn open(request: &'a Request, observer: Observer<'a>) -> Result<Self, Error> {
+        let start = real(request.project.as_deref().unwrap_or(".".as_ref()))?;
+        let mut config = Config::load(&start)?;
+        let build_dir = find_build_dir(&start, request, &config)?;
+        let mut root = start;
+        // Started in the build tree or a subfolder, the project is where CMake was pointed.
+        if request.project.is_none()
+            && !root.join(FILE_NAME).exists()
+            && let Some(tree) = build_dir.as_deref().and_then(|dir| BuildTree::open(dir).ok())
+            && let Some(source) =
+                tree.source_dir().filter(|source| source.is_dir() && !source.starts_with(&root))
+        {
+            root = source.to_owned();
+            config = Config::load(&root)?;
+        }
+        let repository = match Repository::discover(&root) {
+            Ok(repository) => Some(repository),
+            Err(rocsift_change::Error::NotARepository(_)) => None,
+            Err(error) => return Err(error.into()),
+        };
+        let (scratch, _temporary) = scratch(build_dir.as_deref())?;
+        Ok(Self { request, observer, root, config, repository, build_dir, scratch, _temporary })
+    }
+
+    /// The folder that holds everything that can change.
+    pub(crate) fn top(&self) -> &Path {
+        self.repository.as_ref().map_or(&self.root, Repository::root)
+    }
+
+    /// The build tree, unless there is none or nothing can be built in it.
+    pub(crate) fn build_tree(&self) -> Result<Option<BuildTree>, Error> {
+        let is_configured =
+            |dir: &&Path| dir.join("build.ninja").exists() || dir.join("CMakeCache.txt").exists();
+        let Some(dir) = self.build_dir.as_deref().filter(is_configured) else { return Ok(None) };
+        let tree = BuildTree::open(dir)?;
+        match tree.source_dir() {
+            // Its graph would know none of the changed files, and call them all uncompiled.
+            Some(source) if !source.starts_with(self.top()) && !self.root.starts_with(source) => {
+                Err(Error::Usage(format!(
+                    "{} was configured from {}, not from this project ({}); pass the right -C or -B",
+                    dir.display(),
+                    source.display(),
+                    self.root.display()
+                )))
+            }
+            _ => Ok(Some(tree)),
+        }
+    }
+
+    /// The configuration to use in a multi-config tree.
+    pub(crate) fn configuration(&self) -> Result<Option<String>, Error> {
+        let asked = self.request.configuration.as_deref();
+        match self.build_dir.as_deref().and_then(|dir| BuildTree::open(dir).ok()) {
+            Some(tree) => Ok(tree.configuration(asked)?.map(Into::into)),
+            None => Ok(asked.map(Into::into)),
+        }
+    }
+
+    pub(crate) fn manifest(&self, tree: &BuildTree) -> Result<Manifest, Error> {
+        Ok(tree.load(self.request.configuration.as_deref())?)
+    }
+
+    pub(crate) fn graph(&self, manifest: Manifest) -> Result<BuildGraph, Error> {
+        let mut options = rocsift_depgraph::Options::new(self.top());
+        options.cache_dir = Some(self.scratch.clone());
+        Ok(BuildGraph::new(manifest, &options)?)
+    }
+
+    /// Keeps other runs out of the build tree.
+    pub(crate) fn lock(&self) -> Result<Lock, Error> {
+        let on_wait = || self.stage("Waiting for another run in this build tree");
+        Ok(Lock::acquire(&self.scratch.join("run.lock"), &self.request.cancel, on_wait)?)
+    }
+
+    /// A path as the user knows it.
+    pub(crate) fn show(&self, path: &Path) -> String {
+        Change::relative(&self.root, path).to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn stage(&self, what: &str) {
+        (self.observer)(Progress::Stage(what));
+    }
+
+    pub(crate) fn warn(&self, what: &str) {
+        (self.observer)(Progress::Warning(what));
+    }
+}
+
+fn find_build_dir(
+    root: &Path,
+    request: &Request,
+    config: &Config,
+) -> Result<Option<PathBuf>, Error> {
+    if let Some(given) = &request.build {
+        let found = [root.join(given), given.clone()].into_iter().find(|dir| dir.is_dir());
+        let missing = || {
+            let given = given.display();
+            Error::Usage(format!(
+                "there is no build tree {given}; make one with `cmake -G Ninja -B {given}`"
+            ))
+        };
+        return real(&found.ok_or_else(missing)?).map(Some);
+    }
+    if let Some(pattern) = &config.keys.build_dir {
+        return real(&only_match(root, pattern)?).map(Some);
+    }
+    let is_tree = |dir: &PathBuf| {
+        ["build.ninja", "CTestTestfile.cmake"].iter().any(|file| dir.join(file).exists())
+    };
+    [root.join("build"), root.to_owned()]
+        .into_iter()
+        .find(is_tree)
+        .map(|dir| real(&dir))
+        .transpose()
+}
+
+fn only_match(root: &Path, pattern: &str) -> Result<PathBuf, Error> {
+    let fault = |what: String| Error::Usage(format!("build-dir `{pattern}` in {FILE_NAME} {what}"));
+    let whole = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
+    let paths = glob::glob(&whole.to_string_lossy())
+        .map_err(|error| fault(format!("is no glob: {}", error.msg)))?;
+    let mut folders: Vec<_> = paths.flatten().filter(|path| path.is_dir()).collect();
+    match folders.len() {
+        1 => Ok(folders.remove(0)),
+        0 => Err(fault("matches no folder; configure the project, or pass -B DIR".into())),
+        _ => {
+            let names: Vec<_> = folders.iter().map(|path| path.display().to_string()).collect();
+            Err(fault(format!("matches {}; pick one with -B DIR", names.join(" and "))))
+        }
+    }
+}
+
+/// `.rocsift` in the build tree, or a temporary folder where that cannot be written.
+fn scratch(build_dir: Option<&Path>) -> Result<(PathBuf, Option<tempfile::TempDir>), Error> {
+    if let Some(dir) = build_dir.map(|dir| dir.join(".rocsift"))
+        && create_ignored(&dir).is_ok()
+        && tempfile::tempfile_in(&dir).is_ok()
+    {
+        return Ok((dir, None));
+    }
+    let temporary = tempfile::Builder::new()
+        .prefix("rocsift-")
+        .tempdir()
+        .map_err(Error::io(std::env::temp_dir()))?;
+    Ok((real(temporary.path())?, Some(temporary)))
+}
+
+/// Makes a folder of ours that git does not see, so that it is never taken for a change.
+pub(crate) fn create_ignored(dir: &Path) -> Result<(), Error> {
+    if !dir.is_dir() {
+        std::fs::create_dir_all(dir)
+            .and_then(|()| std::fs::write(dir.join(".gitignore"), "*\n"))
+            .map_err(Error::io(dir))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn real(path: &Path) -> Result<PathBuf, Error> {
+    path.canonicalize().map_err(Error::io(path))
+}

@@ -1,0 +1,58 @@
+//! Tells the runner how to run one selected test.
+
+use rocsift_runner::{CaseFilter, Job};
+use rocsift_selector::{Hardware, TestGlobs, TestId};
+
+use crate::PlannedTest;
+use crate::lanes::NamedLane;
+use crate::project::Project;
+use crate::suites::Suites;
+
+/// What all jobs of a run have in common.
+pub(super) struct Jobs<'a> {
+    suites: &'a Suites,
+    here: &'a NamedLane,
+    /// The `--test` globs, if any were given.
+    filter: Option<(TestGlobs, CaseFilter)>,
+    quarantine: (TestGlobs, CaseFilter),
+}
+
+impl<'a> Jobs<'a> {
+    pub(super) fn new(project: &Project<'_>, suites: &'a Suites, here: &'a NamedLane) -> Self {
+        let both = |patterns: &[String]| {
+            let globs = TestGlobs::new(patterns);
+            (globs.clone(), CaseFilter::new(move |name| globs.matches(name)))
+        };
+        let targets = here.targets();
+        let in_force = project.config.keys.quarantine.iter().filter(|entry| {
+            entry.arch.is_empty()
+                || entry
+                    .arch
+                    .iter()
+                    .any(|arch| targets.iter().any(|target| arch.0.may_match(target)))
+        });
+        let quarantined: Vec<_> = in_force.flat_map(|entry| entry.tests.clone()).collect();
+        let asked = &project.request.tests;
+        Self {
+            suites,
+            here,
+            filter: (!asked.is_empty()).then(|| both(asked)),
+            quarantine: both(&quarantined),
+        }
+    }
+
+    pub(super) fn job(&self, id: TestId, test: &PlannedTest) -> Job {
+        let mut job = Job::new(id.suite, id.test);
+        job.gpus = test.needs.gpus;
+        job.hide_gpus = job.gpus == 0 && self.suites.listed[id.suite].spec.gpus == Some(0);
+        if job.gpus > 0 && matches!(self.here.lane.hardware, Hardware::Probed(_)) {
+            job.fits = Some(self.here.lane.fitting_gpus(&test.suite, &test.needs));
+        }
+        // A file that `--test` names as a whole keeps all its cases.
+        let by_cases = self.filter.as_ref().filter(|(globs, _)| !globs.matches(&test.name));
+        job.only_cases = by_cases.map(|(_, cases)| cases.clone());
+        job.blocking = !self.quarantine.0.matches(&test.name);
+        job.quarantined_cases = Some(self.quarantine.1.clone());
+        job
+    }
+}

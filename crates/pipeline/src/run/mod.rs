@@ -1,0 +1,187 @@
+//! `rocsift run` and `rocsift stress`: select, build, run, and account for every test.
+
+mod builder;
+mod host;
+mod jobs;
+mod prepare;
+mod record;
+mod settle;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rocsift_report::Bundle;
+use rocsift_runner::{Durations, Listed, Options, StressOptions, StressReport};
+
+use self::host::Host;
+use self::prepare::{Preparation, Prepared};
+use crate::error::blames_machine;
+use crate::project::{Project, create_ignored, real};
+use crate::{Error, Observer, Progress, Request, RunOptions, shards};
+
+const DURATIONS: &str = "durations.json";
+
+/// What came of a run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Finished {
+    /// The verdict, and the failures behind it.
+    pub report: rocsift_report::Report,
+    /// The bundle's folder.
+    pub out: PathBuf,
+    /// 0 if green, 1 if a test failed, 3 if the machine is at fault, 128 + n after signal n.
+    pub exit_status: u8,
+}
+
+/// What came of a stress run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Stressed {
+    /// Each test's failure rate. It is also in `stress.json`.
+    pub report: StressReport,
+    /// The folder with that file and the logs.
+    pub out: PathBuf,
+    /// As in [`Finished`].
+    pub exit_status: u8,
+}
+
+/// Selects tests or reads a plan, builds what they need, runs them and writes the bundle.
+///
+/// A failed test is no error, but part of the result. After an error the bundle says what it was.
+pub fn run(
+    request: &Request,
+    options: &RunOptions,
+    observer: Observer<'_>,
+) -> Result<Finished, Error> {
+    // An earlier green verdict must not outlive a run that could not even start.
+    let project = Project::open(request, observer)
+        .inspect_err(|_| options.out.iter().for_each(|out| _ = rocsift_report::clear(out)))?;
+    let _lock = project.lock()?;
+    let out = bundle_folder(&project, options)?;
+    rocsift_report::clear(&out)?;
+    let mut bundle = record::bundle(&project, options);
+
+    let outcome = execute(&project, options, &out, &mut bundle);
+    bundle.run.signal = request.cancel.signal();
+    bundle.run.seconds = record::now() - bundle.run.started;
+    let machine_failed = match outcome {
+        Err(error) if bundle.run.signal.is_none() => {
+            bundle.run.errors.push(error.to_string());
+            // The first error is the one to report.
+            _ = bundle.write(&out);
+            return Err(error);
+        }
+        outcome => outcome.unwrap_or(false),
+    };
+    let report = bundle.write(&out)?;
+    let exit_status = if machine_failed && bundle.run.signal.is_none() {
+        3
+    } else {
+        report.verdict.exit_status()
+    };
+    Ok(Finished { report, out, exit_status })
+}
+
+/// Fills the bundle, and tells whether the machine was at fault.
+fn execute(
+    project: &Project<'_>,
+    options: &RunOptions,
+    out: &Path,
+    bundle: &mut Bundle,
+) -> Result<bool, Error> {
+    let host = Host::find(project, options)?;
+    let prepared = Preparation { project, options, host: &host, out }.prepare()?;
+    let mut how = runner_options(project, options, &host, out)?;
+    how.fingerprint = record::run_fingerprint(project, &prepared, out);
+    record::add_plan(bundle, &prepared, &host, options, &how.durations);
+
+    (project.observer)(Progress::Testing(prepared.jobs.len()));
+    let on_event = |event: rocsift_runner::Event<'_>| (project.observer)(Progress::Test(event));
+    let report = rocsift_runner::execute(&listed(&prepared), &prepared.jobs, &how, &on_event)?;
+    bundle.results = report.results;
+    for problem in &report.problems {
+        if problem.blocking {
+            bundle.run.errors.push(problem.to_string());
+        } else {
+            project.warn(&problem.to_string());
+        }
+    }
+    how.durations.update(&report.durations);
+    for folder in [out, &project.scratch] {
+        if let Err(error) = how.durations.write(&folder.join(DURATIONS)) {
+            project.warn(&error.to_string());
+        }
+    }
+    Ok(prepared.lacks_gpu
+        || report.problems.iter().any(|problem| problem.blocking && blames_machine(&problem.error)))
+}
+
+/// Builds the selected tests as [`run`] does, then repeats them to find those that fail only now
+/// and then.
+pub fn stress(
+    request: &Request,
+    options: &RunOptions,
+    how: &StressOptions,
+    observer: Observer<'_>,
+) -> Result<Stressed, Error> {
+    let project = Project::open(request, observer)?;
+    let _lock = project.lock()?;
+    let out = bundle_folder(&project, options)?;
+    let path = out.join("stress.json");
+    if path.exists() {
+        fs::remove_file(&path).map_err(Error::io(&path))?;
+    }
+    let host = Host::find(&project, options)?;
+    let prepared = Preparation { project: &project, options, host: &host, out: &out }.prepare()?;
+    let runner = runner_options(&project, options, &host, &out)?;
+    let on_round = |round| observer(Progress::Round(round));
+    let mut report =
+        rocsift_runner::stress(&listed(&prepared), &prepared.jobs, &runner, how, &on_round)?;
+    report.problems.extend(prepared.errors);
+
+    let json = serde_json::to_vec_pretty(&report).map_err(std::io::Error::from);
+    json.and_then(|json| fs::write(&path, json)).map_err(Error::io(&path))?;
+    let exit_status = match report.signal {
+        Some(signal) => 128 + signal as u8,
+        None if prepared.lacks_gpu => 3,
+        None => (!report.is_green()).into(),
+    };
+    Ok(Stressed { report, out, exit_status })
+}
+
+fn bundle_folder(project: &Project<'_>, options: &RunOptions) -> Result<PathBuf, Error> {
+    let default = || project.build_dir.as_ref().unwrap_or(&project.root).join("rocsift-results");
+    let out = options.out.clone().unwrap_or_else(default);
+    create_ignored(&out)?;
+    real(&out)
+}
+
+fn runner_options(
+    project: &Project<'_>,
+    options: &RunOptions,
+    host: &Host,
+    out: &Path,
+) -> Result<Options, Error> {
+    let mut how = Options::new(out);
+    how.devices = host.devices();
+    how.jobs = options.jobs;
+    how.retries = options.retries;
+    how.timeout = options.timeout;
+    how.resume = options.resume;
+    how.cancel = project.request.cancel.clone();
+    how.adopt_orphans = options.adopt_orphans;
+    // What this tree recorded only orders the tests, so a damaged record does no harm.
+    how.durations = [&project.scratch, out]
+        .iter()
+        .find_map(|dir| Durations::read(&dir.join(DURATIONS)).ok())
+        .unwrap_or_default();
+    how.durations.update(&shards::durations(project.request)?);
+    Ok(how)
+}
+
+fn listed(prepared: &Prepared) -> Vec<Listed<'_>> {
+    let suites = prepared.suites.listed.iter();
+    suites
+        .map(|listed| Listed::new(&listed.spec.suite, &*listed.adapter, &listed.inventory))
+        .collect()
+}

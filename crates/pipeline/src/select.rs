@@ -1,0 +1,266 @@
+//! `rocsift select`: makes the plan.
+
+use std::collections::BTreeSet;
+
+use rocsift_depgraph::{BuildGraph, FileId};
+use rocsift_gpu_detect::Probe;
+use rocsift_selector::{
+    Catalog, Change, Choice, Decision, Explanation, Needs, Reason, Selection, TestGlobs, TestId,
+    Widening,
+};
+use rustc_hash::FxHashMap;
+
+use crate::analysis::diff::Diff;
+use crate::analysis::{Analysis, Build};
+use crate::lanes::NamedLane;
+use crate::plan::SCHEMA;
+use crate::project::Project;
+use crate::suites::Suites;
+use crate::{
+    BuildSteps, Error, Observer, Plan, PlannedChange, PlannedLane, PlannedTest, Request, Shard,
+    shards,
+};
+
+/// What happened to a file that the configure step writes differently.
+pub(crate) const CONFIGURED: &str = "configured";
+
+/// Says which tests a change affects, and what to build for them. No object is built.
+pub fn select(request: &Request, observer: Observer<'_>) -> Result<Plan, Error> {
+    let project = Project::open(request, observer)?;
+    let claimed = request.arch.chunks(1).map(|arch| NamedLane::claimed(&project, arch));
+    let claimed = claimed.collect::<Result<Vec<_>, _>>()?;
+    let _lock = request.generate.then(|| project.lock()).transpose()?;
+    let diff = Diff::find(&project, &[])?;
+    let build = Build::load(&project, &diff)?;
+    let analysis = Analysis::new(&project, build.as_ref(), &diff)?;
+    let mut suites = Suites::list(&project, analysis.graph, diff.deleted())?;
+
+    let lanes = |suites: &Suites, any_needs_gpu: bool| {
+        if !claimed.is_empty() {
+            return claimed.clone();
+        }
+        let machine = any_needs_gpu.then(|| Probe::new().run().ok()).flatten();
+        vec![NamedLane::probed(&project, machine.as_ref(), suites)]
+    };
+    plan(&project, &analysis, &mut suites, &lanes, request.shard)
+}
+
+/// Gives the lanes, told whether any test needs a GPU.
+pub(crate) type Lanes<'a> = &'a dyn Fn(&Suites, bool) -> Vec<NamedLane>;
+
+pub(crate) fn plan(
+    project: &Project<'_>,
+    analysis: &Analysis<'_>,
+    suites: &mut Suites,
+    lanes: Lanes<'_>,
+    shard: Option<Shard>,
+) -> Result<Plan, Error> {
+    let change = analysis.change(project);
+    let plan = plan_listed(project, analysis, &change, suites, lanes, shard)?;
+    let may_be_explained =
+        |why: &Widening| matches!(why, Widening::Unexplained { .. } | Widening::LooseOutput { .. });
+    if plan.widened.iter().any(may_be_explained) && suites.list_others() {
+        return plan_listed(project, analysis, &change, suites, lanes, shard);
+    }
+    Ok(plan)
+}
+
+fn plan_listed(
+    project: &Project<'_>,
+    analysis: &Analysis<'_>,
+    change: &Change<'_>,
+    suites: &Suites,
+    lanes: Lanes<'_>,
+    shard: Option<Shard>,
+) -> Result<Plan, Error> {
+    let catalog = suites.catalog(analysis.graph);
+    let filter = filter(project.request, &catalog, suites)?;
+    let selection = Selection::new(&catalog, change, &project.config.rules);
+    let needs = suites.needs(&catalog, &project.config.rules);
+    let lanes = lanes(suites, needs.iter().any(|needs| needs.gpus > 0));
+    let choices: Vec<_> =
+        lanes.iter().map(|lane| selection.decide(&lane.lane, &needs, filter.as_ref())).collect();
+    let names: Vec<_> = lanes.iter().filter_map(NamedLane::name).collect();
+    let (ids, tests) = planned_tests(&catalog, suites, needs, &names, &choices);
+
+    let mut plan = Plan {
+        schema: SCHEMA,
+        commit: project.repository.as_ref().and_then(|repository| repository.head()),
+        base: analysis.diff.base.clone(),
+        changed: changed_files(project, analysis, change, selection.explanations()),
+        widened: selection.widenings().to_vec(),
+        tests,
+        warnings: warnings(project, analysis, suites, &selection),
+        ..Plan::default()
+    };
+    if let Some(shard) = shard {
+        shards::cut(&mut plan, shard, &shards::durations(project.request)?);
+    }
+    add_targets(&mut plan, analysis.graph, &catalog, &ids, selection.loose_outputs(), names);
+    Ok(plan)
+}
+
+/// The `--test` globs. Each must match a test, or be able to once the placeholders are built.
+fn filter(
+    request: &Request,
+    catalog: &Catalog<'_>,
+    suites: &Suites,
+) -> Result<Option<TestGlobs>, Error> {
+    let tests =
+        || catalog.tests().iter().filter(|&&id| suites.offers(id)).map(|&id| catalog.test(id));
+    if !tests().any(|test| test.placeholder) {
+        check_patterns(&request.tests, || tests().map(|test| test.name.as_str()))?;
+    }
+    Ok((!request.tests.is_empty()).then(|| TestGlobs::for_files(&request.tests)))
+}
+
+pub(crate) fn check_patterns<'a, I: Iterator<Item = &'a str>>(
+    patterns: &[String],
+    names: impl Fn() -> I,
+) -> Result<(), Error> {
+    for pattern in patterns.chunks(1) {
+        let globs = TestGlobs::for_files(pattern);
+        if !names().any(|name| globs.matches(name)) {
+            let cure = "`rocsift select --all --format names` lists them";
+            return Err(Error::Usage(format!("--test `{}` matches no test; {cure}", pattern[0])));
+        }
+    }
+    Ok(())
+}
+
+fn planned_tests(
+    catalog: &Catalog<'_>,
+    suites: &Suites,
+    needs: Vec<Needs>,
+    lane_names: &[String],
+    choices: &[Vec<Choice>],
+) -> (Vec<TestId>, Vec<PlannedTest>) {
+    let ids: Vec<_> = catalog.tests().iter().copied().filter(|&id| suites.offers(id)).collect();
+    let positions: FxHashMap<_, _> =
+        ids.iter().enumerate().map(|(position, &id)| (id, position)).collect();
+    let urgency = |choice: &&Choice| match choice.decision {
+        Decision::Run => 0,
+        Decision::Incompatible => 1,
+        _ if choice.reason == Reason::OtherArchitecture => 2,
+        _ => 3,
+    };
+    let listed =
+        catalog.tests().iter().zip(needs).enumerate().filter(|(_, (id, _))| suites.offers(**id));
+    let tests = listed.filter_map(|(index, (&id, needs))| {
+        let (in_lanes, test) = (choices.iter().map(|lane| &lane[index]), catalog.test(id));
+        let mut planned =
+            PlannedTest::new(suites.name(id), test, in_lanes.clone().min_by_key(urgency)?, needs);
+        if lane_names.len() > 1 {
+            planned.lanes =
+                lane_names.iter().cloned().zip(in_lanes.map(|choice| choice.decision)).collect();
+        }
+        let companions =
+            test.companions.iter().filter_map(|&test| positions.get(&TestId { test, ..id }));
+        planned.companions = companions.copied().collect();
+        Some(planned)
+    });
+    let tests = tests.collect();
+    (ids, tests)
+}
+
+/// The diff's files, and after them the files that the configure step writes differently.
+fn changed_files(
+    project: &Project<'_>,
+    analysis: &Analysis<'_>,
+    change: &Change<'_>,
+    explanations: &[Explanation],
+) -> Vec<PlannedChange> {
+    let files = change.files.iter().zip(explanations).enumerate();
+    let files = files.filter_map(|(position, (file, explanation))| {
+        let change = match analysis.diff.files.get(position) {
+            Some(found) => found.kind.to_string(),
+            None if file.standing == rocsift_selector::Standing::Configured => CONFIGURED.into(),
+            None => return None,
+        };
+        Some(PlannedChange {
+            path: project.show(&file.path),
+            change,
+            explanation: explanation.clone(),
+        })
+    });
+    files.collect()
+}
+
+fn warnings(
+    project: &Project<'_>,
+    analysis: &Analysis<'_>,
+    suites: &Suites,
+    selection: &Selection<'_>,
+) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if analysis.graph.is_none()
+        && project.build_dir.is_none()
+        && project.root.join("CMakeLists.txt").exists()
+    {
+        warnings.push("no build tree was found, so nothing is built and ctest's tests are unknown; pass -B DIR".into());
+    }
+    warnings.extend(analysis.graph.iter().flat_map(|graph| graph.warnings()).cloned());
+    for listed in &suites.listed[..suites.asked] {
+        warnings.extend(
+            listed
+                .inventory
+                .warnings
+                .iter()
+                .map(|warning| format!("{}: {warning}", listed.spec.suite.name)),
+        );
+    }
+    if project.request.suites.is_empty() {
+        let unmatched = selection.unmatched_patterns().into_iter();
+        warnings.extend(
+            unmatched.map(|pattern| format!("`{pattern}` in rocsift.toml matches no test")),
+        );
+    }
+    if let (Some(graph), Some(trace)) = (analysis.graph, &analysis.trace)
+        && !project.request.generate
+        && selection.widenings().is_empty()
+        && trace.waits_for_generators()
+        && let count @ 1.. = graph.cheap_generators().len()
+    {
+        warnings.push(format!("--generate may select fewer tests: {count} generated files are missing and need no compiler"));
+    }
+    warnings
+}
+
+fn add_targets(
+    plan: &mut Plan,
+    graph: Option<&BuildGraph>,
+    catalog: &Catalog<'_>,
+    ids: &[TestId],
+    loose: &[FileId],
+    lane_names: Vec<String>,
+) {
+    let running_in = |lane: Option<&String>| -> Vec<TestId> {
+        let runs = |test: &PlannedTest| {
+            *lane.and_then(|lane| test.lanes.get(lane)).unwrap_or(&test.decision) == Decision::Run
+        };
+        ids.iter().zip(&plan.tests).filter(|(_, test)| runs(test)).map(|(&id, _)| id).collect()
+    };
+    let needed_by = |tests: &[TestId]| {
+        [&catalog.outputs_needed(tests)[..], if tests.is_empty() { &[] } else { loose }].concat()
+    };
+    let names = |outputs: &[FileId]| -> Vec<String> {
+        let targets = outputs.iter().filter_map(|&output| graph?.target(output));
+        targets
+            .map(|target| target.to_string_lossy().into_owned())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    };
+    let lanes = lane_names.into_iter().map(|arch| {
+        let tests = running_in(Some(&arch));
+        PlannedLane { arch, tests: tests.len(), targets: names(&needed_by(&tests)) }
+    });
+    let (lanes, needed) = (lanes.collect(), needed_by(&running_in(None)));
+    plan.lanes = lanes;
+    plan.targets = names(&needed);
+    plan.shared_targets = names(loose);
+    plan.steps = graph.map(|graph| {
+        let all = [needed_by(ids), graph.default_outputs()].concat();
+        BuildSteps { needed: graph.step_count(&needed), total: graph.step_count(&all) }
+    });
+}
