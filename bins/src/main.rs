@@ -1,3 +1,50 @@
-//! Builds and runs the least that a change needs on the GPU at hand.
+//! The `rocsift` command: parses arguments, calls the pipeline, prints, and exits.
 
-fn main() {}
+mod commands;
+mod flags;
+mod view;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use rocsift_pipeline::report::plain_lines;
+
+use crate::commands::Command;
+use crate::view::style::BAD;
+
+/// Builds and runs the least that a change needs on the GPU at hand.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUSES: &str = "Exit status: 0 done, 1 a test failed or has no result, 2 bad usage or \
+    input, 3 the machine cannot do the job, 128 + n stopped by signal n.";
+
+fn main() -> ExitCode {
+    ExitCode::from(Cli::parse().command.execute().unwrap_or_else(|error| {
+        _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {}", plain_lines(&error.to_string()));
+        error
+            .downcast_ref::<rocsift_pipeline::Error>()
+            .map_or(2, rocsift_pipeline::Error::exit_status)
+    }))
+}
+
+/// Prints a command's answer. A reader that has seen enough, as `head` has, is no error.
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = io::BufWriter::new(anstream::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            anyhow::bail!("cannot write the output: {error}")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    let json = serde_json::to_vec_pretty(value)?;
+    print(|out| out.write_all(&json).and_then(|()| writeln!(out)))
+}

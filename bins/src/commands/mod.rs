@@ -1,0 +1,50 @@
+//! The subcommands. Each returns its exit status.
+
+mod bundles;
+mod probe;
+mod run;
+mod select;
+mod setup;
+
+use clap::Subcommand;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List the usable GPUs
+    Probe(probe::Probe),
+    /// Say which tests a change affects, and what to build for them
+    Select(select::Select),
+    /// Show the chain from a changed file to a test, or why there is none
+    Why(select::Why),
+    /// Select, build what is needed, run, and write a bundle of results
+    Run(run::Run),
+    /// Repeat the selected tests, to find races
+    Stress(run::Stress),
+    /// Join the bundles of shards and lanes
+    Merge(bundles::Merge),
+    /// Publish a bundle to S3 or to a folder
+    Upload(bundles::Upload),
+    /// Store the configured build, for a later --base-snapshot
+    Snapshot(setup::Snapshot),
+    /// Write a commented rocsift.toml for this project
+    Init(setup::Init),
+    /// Print the built-in rules
+    Rules,
+}
+
+impl Command {
+    pub(crate) fn execute(self) -> anyhow::Result<u8> {
+        match self {
+            Self::Probe(command) => command.execute(),
+            Self::Select(command) => command.execute(),
+            Self::Why(command) => command.execute(),
+            Self::Run(command) => command.execute(),
+            Self::Stress(command) => command.execute(),
+            Self::Merge(command) => command.execute(),
+            Self::Upload(command) => command.execute(),
+            Self::Snapshot(command) => command.execute(),
+            Self::Init(command) => command.execute(),
+            Self::Rules => setup::print_rules(),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! `rocsift select` and `rocsift why`.
+
+use std::io::{self, Write};
+
+use anyhow::bail;
+use clap::{Args, ValueEnum};
+use rocsift_pipeline::Plan;
+use rocsift_pipeline::report::{Github, Outputs, plain};
+use rocsift_pipeline::selector::TestGlobs;
+
+use crate::flags::SelectionFlags;
+use crate::view;
+use crate::view::progress::Console;
+use crate::{print, print_json};
+
+#[derive(Args)]
+pub(crate) struct Select {
+    /// How to print the answer
+    #[arg(long, value_enum, default_value = "human")]
+    format: Format,
+    /// List every file and test, however many there are
+    #[arg(short, long)]
+    verbose: bool,
+    /// The most shards for each lane in the matrix that GitHub Actions gets
+    #[arg(long, value_name = "N", default_value = "1")]
+    shards: std::num::NonZeroU32,
+    #[command(flatten)]
+    selection: SelectionFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Human,
+    /// The plan, which `run --plan` reads
+    Json,
+    /// The selected tests, one a line
+    Names,
+    /// The Ninja targets that they need, one a line
+    Targets,
+}
+
+impl Select {
+    pub(crate) fn execute(self) -> anyhow::Result<u8> {
+        let console = Console::new();
+        let plan =
+            rocsift_pipeline::select(&self.selection.request(), &|event| console.show(event))?;
+        console.finish();
+        if let Some(github) = Github::from_env() {
+            github.write_outputs(&outputs(&plan, self.shards.get()))?;
+        }
+        if self.format != Format::Human {
+            view::plan::caveats(&mut anstream::stderr(), &plan).ok();
+        }
+        match self.format {
+            Format::Human => print(|out| view::plan::summary(out, &plan, self.verbose)),
+            Format::Json => print_json(&plan),
+            Format::Names => print(|out| lines(out, plan.selected().map(|test| &test.name))),
+            Format::Targets => print(|out| lines(out, plan.targets.iter())),
+        }?;
+        Ok(0)
+    }
+}
+
+fn lines<'a>(out: &mut dyn Write, mut names: impl Iterator<Item = &'a String>) -> io::Result<()> {
+    // Scripts read these, so a name is altered only where it could pass for something else.
+    let is_plain = |name: &str| {
+        !name.contains(char::is_control)
+            && !name.trim_start().starts_with("::")
+            && !name.contains("##[")
+    };
+    names.try_for_each(|name| {
+        writeln!(out, "{}", if is_plain(name) { name.clone() } else { plain(name) })
+    })
+}
+
+fn outputs(plan: &Plan, shards: u32) -> Outputs {
+    let mut outputs = Outputs::default();
+    outputs.targets.clone_from(&plan.targets);
+    outputs.lanes = plan.lanes.iter().map(|lane| (lane.arch.clone(), lane.tests)).collect();
+    if plan.lanes.is_empty() {
+        outputs.lanes.push(("any".into(), plan.selected().count()));
+    }
+    outputs.shards = shards;
+    outputs
+}
+
+#[derive(Args)]
+pub(crate) struct Why {
+    /// The test's name, or a glob
+    #[arg(value_name = "TEST")]
+    name: String,
+    #[command(flatten)]
+    selection: SelectionFlags,
+}
+
+impl Why {
+    pub(crate) fn execute(self) -> anyhow::Result<u8> {
+        let console = Console::new();
+        let plan =
+            rocsift_pipeline::select(&self.selection.request(), &|event| console.show(event))?;
+        console.finish();
+        let globs = TestGlobs::for_files(std::slice::from_ref(&self.name));
+        let is_exact = plan.tests.iter().any(|test| test.name == self.name);
+        let matches = |name: &str| if is_exact { name == self.name } else { globs.matches(name) };
+        let tests: Vec<_> = plan.tests.iter().filter(|test| matches(&test.name)).collect();
+        if tests.is_empty() {
+            let unbuilt = plan.tests.iter().find(|test| test.placeholder);
+            let unbuilt = unbuilt.map(|test| {
+                format!(" (until they are built, some go by names such as {})", test.name)
+            });
+            bail!(
+                "there is no test `{}`; `rocsift select --all --format names` lists them{}",
+                self.name,
+                unbuilt.unwrap_or_default()
+            );
+        }
+        view::plan::caveats(&mut anstream::stderr(), &plan).ok();
+        print(|out| tests.iter().try_for_each(|test| view::plan::why(out, &plan, test)))?;
+        Ok(0)
+    }
+}

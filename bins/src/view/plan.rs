@@ -1,0 +1,153 @@
+//! A plan in words: what changed, what runs, what is spared, and why.
+
+use std::io::{self, Write};
+
+use rocsift_pipeline::report::{plain, plain_lines};
+use rocsift_pipeline::selector::{Decision, Reason, Widening};
+use rocsift_pipeline::{Plan, PlannedTest};
+
+use super::style::{BOLD, DIM, GOOD, NOTABLE};
+use super::{count, table};
+
+/// How many rows a list shows unless all are asked for.
+const SHORT_LIST: usize = 20;
+
+pub(crate) fn summary(out: &mut dyn Write, plan: &Plan, verbose: bool) -> io::Result<()> {
+    let most = if verbose { usize::MAX } else { SHORT_LIST };
+    base(out, plan)?;
+    if plan.base.is_some() || !plan.changed.is_empty() {
+        writeln!(out, "{BOLD}Changed{BOLD:#} {}", count(plan.changed.len(), "file"))?;
+        let files = plan
+            .changed
+            .iter()
+            .map(|file| (file.path.clone(), format!("{}; {}", file.change, file.explanation)));
+        table(out, files, most)?;
+    }
+    widenings(out, plan, most)?;
+
+    let with =
+        |decision| plan.tests.iter().filter(|test| test.decision == decision).collect::<Vec<_>>();
+    let (running, incompatible, spared) =
+        (with(Decision::Run), with(Decision::Incompatible), with(Decision::Unaffected));
+    let has_suites = plan.tests.iter().any(|test| test.suite != plan.tests[0].suite);
+    let name = |test: &PlannedTest| {
+        if has_suites { format!("{}: {}", test.suite, test.name) } else { test.name.clone() }
+    };
+    let reason = |test: &PlannedTest| match test.cause {
+        Reason::Everything { .. } => String::new(),
+        _ => test.reason.clone(),
+    };
+    let shard = plan.shard.map(|shard| format!(" in shard {shard}")).unwrap_or_default();
+    writeln!(
+        out,
+        "{GOOD}Run{GOOD:#} {} of {}{shard}",
+        running.len(),
+        count(plan.tests.len(), "test")
+    )?;
+    table(out, running.iter().map(|test| (name(test), reason(test))), most)?;
+    if !incompatible.is_empty() {
+        writeln!(
+            out,
+            "{NOTABLE}Affected, but not tested on this machine:{NOTABLE:#} {}",
+            count(incompatible.len(), "test")
+        )?;
+        table(
+            out,
+            incompatible.iter().map(|test| (name(test), format!("needs {}", test.needs))),
+            most,
+        )?;
+    }
+    if !spared.is_empty() {
+        writeln!(out, "{BOLD}Spared{BOLD:#} {}", count(spared.len(), "test"))?;
+        table(
+            out,
+            spared.iter().map(|test| (name(test), reason(test))),
+            if verbose { most } else { SHORT_LIST / 2 },
+        )?;
+    }
+    if let Some(steps) = plan.steps {
+        let targets = count(plan.targets.len(), "target");
+        writeln!(
+            out,
+            "{BOLD}Build{BOLD:#} {targets}: {} of {}",
+            steps.needed,
+            count(steps.total, "step")
+        )?;
+    }
+    for lane in &plan.lanes {
+        let work =
+            format!("{}, {}", count(lane.tests, "test"), count(lane.targets.len(), "target"));
+        writeln!(out, "{BOLD}Lane{BOLD:#} {}: {work}", plain(&lane.arch))?;
+    }
+    warnings(out, plan)
+}
+
+/// What the user must not miss when the answer itself goes to a program.
+pub(crate) fn caveats(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
+    base(out, plan)?;
+    widenings(out, plan, SHORT_LIST)?;
+    warnings(out, plan)
+}
+
+pub(crate) fn why(out: &mut dyn Write, plan: &Plan, test: &PlannedTest) -> io::Result<()> {
+    let verdict = match test.decision {
+        Decision::Run => format!("{GOOD}runs{GOOD:#}"),
+        Decision::Incompatible => {
+            format!("{NOTABLE}is affected, but needs {}{NOTABLE:#}", plain(&test.needs.to_string()))
+        }
+        _ => "is spared".into(),
+    };
+    writeln!(
+        out,
+        "{BOLD}{}{BOLD:#} ({}) {verdict}: {}",
+        plain(&test.name),
+        plain(&test.suite),
+        plain(&test.reason)
+    )?;
+    for (position, step) in test.chain.iter().enumerate() {
+        writeln!(out, "  {DIM}{}{DIM:#} {}", if position == 0 { "  " } else { "->" }, plain(step))?;
+    }
+    if test.cause == Reason::Unreached {
+        table(
+            out,
+            plan.changed.iter().map(|file| (file.path.clone(), file.explanation.to_string())),
+            SHORT_LIST,
+        )?;
+    }
+    Ok(())
+}
+
+fn base(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
+    let Some(base) = &plan.base else { return Ok(()) };
+    let commit = base
+        .merge_base
+        .as_ref()
+        .map(|id| format!(", merge base {:.12}", plain(id)))
+        .unwrap_or_default();
+    writeln!(
+        out,
+        "{BOLD}Base{BOLD:#} {} {DIM}(from {}{commit}){DIM:#}",
+        plain(&base.reference),
+        plain(&base.origin)
+    )
+}
+
+fn widenings(out: &mut dyn Write, plan: &Plan, most: usize) -> io::Result<()> {
+    if plan.widened.iter().all(|why| *why == Widening::Requested) {
+        return Ok(());
+    }
+    writeln!(out, "{NOTABLE}Everything is selected{NOTABLE:#}")?;
+    for why in plan.widened.iter().take(most) {
+        writeln!(out, "  {}", plain_lines(&why.to_string()))?;
+    }
+    match plan.widened.len().saturating_sub(most) {
+        0 => Ok(()),
+        more => writeln!(out, "  {DIM}and {more} more{DIM:#}"),
+    }
+}
+
+fn warnings(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
+    plan.warnings
+        .iter()
+        .try_for_each(|warning| writeln!(out, "{NOTABLE}warning:{NOTABLE:#} {}", plain(warning)))
+}
