@@ -1,0 +1,1 @@
+"""Python bindings, one module for each kernel."""
