@@ -19,7 +19,7 @@ use crate::record::{FileRecord, Record};
 use crate::symbols::Symbols;
 
 /// Raise the number whenever the stored types, or the rules of a walk, change.
-const HEADER: &[u8] = concat!("rocsift includes 2  ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+const HEADER: &[u8] = concat!("rocsift includes 3  ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
 /// `None` if the file is missing, damaged or from another version.
 pub(crate) fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {

@@ -120,8 +120,9 @@ pub(crate) struct Walk {
 pub(crate) enum Gap {
     /// A file that is pending or cannot be read.
     Unread { file: u32 },
-    /// A header that must exist for the unit to compile, and does not.
-    Missing { name: u32 },
+    /// A header that the unit needs, and that is nowhere. `beside` is the includer's folder if the
+    /// header may appear there, else `NONE`.
+    Missing { name: u32, beside: u32 },
     /// The headers of a compiler that did not answer.
     SystemHeaders,
     /// An include in this file whose name is unknown.

@@ -20,10 +20,13 @@ pub(crate) struct Tree {
     pub visits: Table<Visit>,
     files: Table<[u8], File>,
     folders: Table<[u8], Folder>,
-    detours: RwLock<FxHashMap<(u32, u32), (Detour, Option<Found>)>>,
+    detours: RwLock<Detours>,
     /// The outlines of files that a second dialect reads differently.
     variants: Table<(u32, Dialect), OnceLock<Option<Outline>>>,
 }
+
+/// By folder and name.
+type Detours = FxHashMap<(u32, u32), (Detour, Option<Found>)>;
 
 /// A file, as an include reached it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -185,6 +185,7 @@ impl Writer<'_> {
             let (Piece::Comment(next) | Piece::Literal(next) | Piece::Other(next)) = piece;
             let next = next.min(end);
             match piece {
+                Piece::Comment(_) if marks_fallthrough(&text[at..next]) => out.extend(b"\x03 "),
                 Piece::Comment(_) => separate(out),
                 _ => self.token(at, next, out),
             }
@@ -219,6 +220,17 @@ impl Writer<'_> {
         self.counted = at;
         self.line + self.source.splices.partition_point(|&splice| splice <= at)
     }
+}
+
+/// GCC reads such a comment, and without it `-Wextra -Werror` fails the build.
+fn marks_fallthrough(comment: &[u8]) -> bool {
+    let starts = |text: &[u8], word: &[u8]| {
+        text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+    };
+    memchr::memchr2_iter(b'f', b'F', comment).any(|at| {
+        let rest = &comment[at..];
+        starts(rest, b"fall") && rest[4..].windows(3).take(3).any(|it| starts(it, b"thr"))
+    })
 }
 
 fn separate(out: &mut Vec<u8>) {

@@ -10,6 +10,7 @@ use super::escapes::{self, Escapes};
 use super::{Passes, Scan};
 use crate::bytes::{self, text};
 use crate::record::Gap;
+use crate::table::NONE;
 
 /// Warnings beyond this many are only counted.
 const MAX_WARNINGS: usize = 10;
@@ -90,6 +91,9 @@ impl Scan {
                     Gap::Unread { file } => {
                         folders.push(bytes::parent(&self.record.files[file as usize].path))
                     }
+                    Gap::Missing { beside, .. } if beside != NONE => {
+                        folders.push(&self.record.folders[beside as usize].0)
+                    }
                     Gap::Computed { .. } | Gap::Flags => reach.anywhere.push(id),
                     Gap::Missing { .. } | Gap::SystemHeaders | Gap::Complexity => {}
                 }
@@ -117,10 +121,15 @@ impl Scan {
         for (walk, job) in self.record.walks.iter().zip(&self.jobs) {
             walk.gaps.iter().for_each(|&gap| units.entry(gap).or_default().push(job.unit));
         }
-        let described =
-            units.into_iter().filter_map(|(gap, units)| Some((self.describe(gap)?, units)));
+        let mut described = BTreeMap::<String, Vec<usize>>::new();
+        for (gap, units) in units {
+            if let Some(problem) = self.describe(gap) {
+                described.entry(problem).or_default().extend(units);
+            }
+        }
         let mut warnings = Vec::new();
-        for (problem, mut units) in BTreeMap::from_iter(described) {
+        for (problem, mut units) in described {
+            units.sort_unstable();
             units.dedup();
             let source = self.jobs[self.walks_of(units[0]).start].compile.source.display();
             warnings.push(match units.len() {
@@ -142,7 +151,7 @@ impl Scan {
                 "cannot read {}, so anything on the include path counts as included",
                 self.path_of(file).display()
             ),
-            Gap::Missing { name } => format!(
+            Gap::Missing { name, .. } => format!(
                 "cannot find `{}`, so anything on the include path counts as included; if the build \
                  generates it, declare it as an output or byproduct",
                 text(&self.record.names[name as usize])

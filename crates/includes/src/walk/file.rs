@@ -6,7 +6,7 @@ use super::lookup::Hit;
 use super::{Position, Walker};
 use crate::lex::{Directive, Header, Outline, Test, Verb};
 use crate::record::{Gap, Taken};
-use crate::table::slot;
+use crate::table::{NONE, slot};
 
 /// Compilers stop at 200.
 const MAX_DEPTH: usize = 256;
@@ -242,11 +242,15 @@ impl<'t> Walker<'t> {
     /// step of the build makes the header without saying so.
     #[cold]
     pub(super) fn missing(&mut self, header: Header, live: Value, here: Position) {
-        let needed = live == Value::ALWAYS && here.wary;
+        // Under an undecided condition, a name in angles is most likely another platform's header.
+        let likely = !header.angled && here.hit.found.in_project && !self.macros.is_doubtful();
+        let needed = here.wary && (live == Value::ALWAYS || likely);
         if self.blind && header.angled {
             self.note(Gap::SystemHeaders);
         } else if needed {
-            self.note(Gap::Missing { name: header.name });
+            let is_local = !header.angled && here.hit.found.file != NONE;
+            let beside = if is_local { here.hit.found.folder } else { NONE };
+            self.note(Gap::Missing { name: header.name, beside });
         }
         if needed || here.wary && self.macros.is_doubtful() {
             self.macros.doubt();

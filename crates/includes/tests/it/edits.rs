@@ -11,6 +11,7 @@ const CASES: &[(&str, &str, &[usize], &[usize])] = &[
     ("int x;\n", "// a\nint x;\n", &[0, 1], &[]),
     ("int x,\ny;", "int x, y;", &[0, 1], &[]),
     ("int a b;", "int ab;", &[0, 1], &[0, 1]),
+    ("case 1: f(); // Falls through.\n", "case 1: f(); // a\n", &[0, 1], &[0, 1]),
     ("char *s = \"// a\";", "char *s = \"// b\";", &[0, 1], &[0, 1]),
     ("char *s = \"a b\";", "char *s = \"a  b\";", &[0, 1], &[0, 1]),
     ("#define F(x) x\n", "#define F (x) x\n", &[0, 1], &[0, 1]),

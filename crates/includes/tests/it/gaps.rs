@@ -86,6 +86,25 @@ fn the_unknown_is_reported_and_widens() {
 }
 
 #[test]
+fn a_header_that_is_nowhere_may_include_its_neighbours_and_define_macros() {
+    require!("gcc");
+    let tail = "#ifdef FROM_MADE\n#include \"../far/a.h\"\n#endif\n";
+    let project = Project::with(&[
+        ("src/sure.c", &format!("#include \"made.h\"\n{tail}")),
+        (
+            "src/unsure.c",
+            &format!("#if __has_attribute(cold)\n#include \"made.h\"\n#endif\n{tail}"),
+        ),
+        ("src/dead.c", &format!("#ifdef _WIN32\n#include \"made.h\"\n#endif\n{tail}")),
+        ("far/a.h", ""),
+    ]);
+    let scan = project.scan("gcc -c src/sure.c src/unsure.c src/dead.c");
+    assert_eq!(project.possible(&scan, "src/beside.h"), [0, 1]);
+    assert_eq!(project.readers(&scan, "src/made.h"), [0, 1]);
+    assert_eq!(project.readers(&scan, "far/a.h"), [0, 1]);
+}
+
+#[test]
 fn without_the_compiler_only_flags_are_certain() {
     let source = "#if !FLAG\n#include \"no.h\"\n#endif\n#ifdef __linux__\n#include \"a.h\"\n#endif\n\
         #include <stdio.h>\n#if __has_include(<unistd.h>) && EOF\n#include <b.h>\n#endif\n";

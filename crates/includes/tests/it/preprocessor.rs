@@ -67,7 +67,7 @@ const CASES: &[(&str, &str, &str)] = &[
         "",
     ),
     ("-xc++", "#if true and not false\n#include \"a.h\"\n#else\n#include \"b.h\"\n#endif", "a.h"),
-    ("", "#if __has_include(\"a.h\")&&!__has_include(<no.h>)\n#include \"b.h\"\n#endif", "b.h"),
+    ("", "#if __has_include(\"b.h\")&&!__has_include(<no.h>)\n#include \"b.h\"\n#endif", "b.h"),
     (
         "",
         "#include <limits.h>\n#include <stdio.h>\n#if INT_MAX>99999&&defined EOF&&!EXTRA\n#include \"a.h\"\n#else\n#include \"b.h\"\n#endif",

@@ -48,7 +48,8 @@ impl Project {
 
     /// The project's files that the compiler says it reads.
     pub(crate) fn compiled(&self, line: &str) -> String {
-        let rule = self.dir.sh(&format!("{line} -w -M"));
+        // Under a bare `-M`, GCC skips `_Pragma`.
+        let rule = self.dir.sh(&format!("{line} -w -E -o /dev/null -MD -MF -"));
         let files =
             rule.split_whitespace().filter_map(|word| self.dir.path(word).canonicalize().ok());
         let files =

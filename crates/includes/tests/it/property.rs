@@ -1,6 +1,6 @@
 //! On generated conditionals, the scan never drops a header or an edit that the compiler sees.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use rocsift_testkit::require;
@@ -130,7 +130,7 @@ fn preprocess(project: &Project, line: &str) -> (Vec<String>, BTreeSet<String>) 
 #[test]
 fn no_header_and_no_live_edit_is_dropped() {
     require!("gcc");
-    let rounds = std::env::var("ROCSIFT_TEST_ROUNDS").map_or(100, |text| text.parse().unwrap());
+    let rounds = rounds();
     let mut project = Project::with(&[
         ("h6.h", ""),
         ("leaf0.h", "l0"),
@@ -141,7 +141,7 @@ fn no_header_and_no_live_edit_is_dropped() {
     project.options.cache_dir = Some(project.dir.path("cache"));
     let common = r#"gcc -xc '-DTWICE(x)=(x+x)' -DPICK='"leaf0.h"' -c h0.h"#;
     let lines = [format!("{common} -DA=1"), format!("{common} -DB=2 -DC=0")];
-    let (mut seen, mut spared) = (0, 0);
+    let (mut seen, mut spared, mut tangled) = (0, 0, 0);
     for seed in 0..rounds {
         let mut generator = Generator { random: Rng::with_seed(seed), murky: seed % 3 > 0 };
         let old: Vec<_> = (0..HEADERS).map(|index| generator.file(index)).collect();
@@ -164,6 +164,12 @@ fn no_header_and_no_live_edit_is_dropped() {
         for (unit, line) in lines.iter().enumerate() {
             let (after, files) = preprocess(&project, line);
             let scanned: BTreeSet<_> = scan.files(unit).map(|file| project.names([file])).collect();
+            // Where the scan gives up on a computed include, any file at all may be read.
+            if project.possible(&scan, "unrelated.h").contains(&unit) {
+                assert!(generator.murky, "seed {seed}: {:?}", scan.warnings());
+                tangled += 1;
+                continue;
+            }
             assert!(
                 scanned.is_superset(&files),
                 "seed {seed}: {scanned:?} lacks some of {files:?}"
@@ -181,4 +187,47 @@ fn no_header_and_no_live_edit_is_dropped() {
         }
     }
     assert!(seen > rounds / 10 && spared > rounds / 4, "{seen} edits seen, {spared} spared");
+    assert!(tangled <= rounds / 10, "the scan gave up on {tangled} units");
+}
+
+/// Units that are scanned together reuse each other's walks through headers.
+#[test]
+fn company_changes_no_answer() {
+    require!("gcc");
+    let mut project = Project::with(&[("leaf0.h", ""), ("leaf1.h", ""), ("leaf2.h", "")]);
+    project.options.cache_dir = Some(project.dir.path("cache"));
+    project.dir.write("one/leaf3.h", "#undef A");
+    project.dir.write("two/leaf3.h", "#define B 2");
+    project.dir.write("h6.h", "#include <leaf3.h>");
+    // Only a header of some length is worth remembering.
+    let padding = vec!["#undef PADDING".to_owned(); 40];
+    for seed in 0..rounds() / 5 {
+        let mut generator = Generator { random: Rng::with_seed(seed), murky: seed % 3 == 0 };
+        let mut files: Vec<_> = (0..HEADERS).map(|index| generator.file(index)).collect();
+        files.iter_mut().for_each(|lines| drop(lines.splice(2..2, padding.clone())));
+        write(&project, &files);
+        project.options.pending.clear();
+        project.options.pending.extend((seed % 2 == 0).then(|| project.dir.path("leaf2.h")));
+        let line = |_| {
+            let flags = generator.one_of(&["", "-DA", "-DB=2", "-DC=0 -DD"]);
+            let folder = generator.one_of(&["one", "two"]);
+            format!(r#"gcc -xc '-DTWICE(x)=(x+x)' -DPICK='"leaf0.h"' -I{folder} {flags} -c h0.h"#)
+        };
+        let lines: Vec<_> = (0..48).map(line).collect();
+        let afresh = |line: &str| {
+            project.dir.sh("rm -f cache/includes.bin");
+            project.scan(line)
+        };
+        let (together, mut alone) = (afresh(&lines.join(";")), BTreeMap::new());
+        for (unit, line) in lines.iter().enumerate() {
+            let alone = alone.entry(line).or_insert_with(|| afresh(line));
+            if together.warnings().is_empty() && alone.warnings().is_empty() {
+                assert!(together.files(unit).eq(alone.files(0)), "seed {seed}: {line}");
+            }
+        }
+    }
+}
+
+fn rounds() -> u64 {
+    std::env::var("ROCSIFT_TEST_ROUNDS").map_or(100, |text| text.parse().unwrap())
 }
