@@ -48,3 +48,14 @@ fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     let json = serde_json::to_vec_pretty(value)?;
     print(|out| out.write_all(&json).and_then(|()| writeln!(out)))
 }
+
+/// Prints something that has no version of its own as a versioned document.
+fn print_document(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    #[derive(serde::Serialize)]
+    struct Document<T> {
+        schema: u32,
+        #[serde(flatten)]
+        value: T,
+    }
+    print_json(&Document { schema: 1, value })
+}

@@ -1,5 +1,6 @@
 //! The subcommands. Each returns its exit status.
 
+mod audit;
 mod bundles;
 mod probe;
 mod run;
@@ -24,6 +25,8 @@ pub(crate) enum Command {
     Merge(bundles::Merge),
     /// Publish a bundle to S3 or to a folder
     Upload(bundles::Upload),
+    /// Show how well selection fits this project, and whether it misses tests
+    Audit(audit::Audit),
     /// Store the configured build, for a later --base-snapshot
     Snapshot(setup::Snapshot),
     /// Write a commented rocsift.toml for this project
@@ -42,6 +45,7 @@ impl Command {
             Self::Stress(command) => command.execute(),
             Self::Merge(command) => command.execute(),
             Self::Upload(command) => command.execute(),
+            Self::Audit(command) => command.execute(),
             Self::Snapshot(command) => command.execute(),
             Self::Init(command) => command.execute(),
             Self::Rules => setup::print_rules(),

@@ -12,7 +12,7 @@ use rocsift_pipeline::report::plain;
 
 use crate::view::progress::Console;
 use crate::view::style::{BOLD, DIM};
-use crate::{flags, print, print_json};
+use crate::{flags, print, print_document};
 
 /// Far more than rocminfo prints on any machine.
 const LARGEST_INPUT: u64 = 64 << 20;
@@ -40,13 +40,6 @@ enum Format {
     Cmake,
 }
 
-#[derive(serde::Serialize)]
-struct Document<'a> {
-    schema: u32,
-    #[serde(flatten)]
-    machine: &'a Machine,
-}
-
 impl Probe {
     pub(crate) fn execute(self) -> anyhow::Result<u8> {
         let probe = gpu_detect::Probe::new().timeout(self.timeout);
@@ -60,7 +53,7 @@ impl Probe {
         machine.warnings.iter().for_each(|warning| Console::new().warn(warning));
         match self.format {
             Format::Human => print(|out| describe(out, &machine)),
-            Format::Json => print_json(&Document { schema: 1, machine: &machine }),
+            Format::Json => print_document(&machine),
             Format::Lit => print(|out| {
                 machine.lit_features().iter().try_for_each(|name| writeln!(out, "{name}"))
             }),

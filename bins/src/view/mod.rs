@@ -1,5 +1,6 @@
 //! Output for people. Every name that comes from a project goes through `plain` first.
 
+pub(crate) mod audit;
 pub(crate) mod plan;
 pub(crate) mod progress;
 pub(crate) mod results;
@@ -16,6 +17,13 @@ pub(crate) mod style {
     pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
     pub(crate) const NOTABLE: Style = AnsiColor::Yellow.on_default().bold();
     pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+}
+
+/// How many rows a list shows unless all are asked for.
+const SHORT_LIST: usize = 20;
+
+pub(crate) fn most_rows(verbose: bool) -> usize {
+    if verbose { usize::MAX } else { SHORT_LIST }
 }
 
 /// Writes up to `most` rows of a name and a remark, with the remarks aligned.

@@ -7,13 +7,10 @@ use rocsift_pipeline::selector::{Decision, Reason, Widening};
 use rocsift_pipeline::{Plan, PlannedTest};
 
 use super::style::{BOLD, DIM, GOOD, NOTABLE};
-use super::{count, table};
-
-/// How many rows a list shows unless all are asked for.
-const SHORT_LIST: usize = 20;
+use super::{SHORT_LIST, count, most_rows, table};
 
 pub(crate) fn summary(out: &mut dyn Write, plan: &Plan, verbose: bool) -> io::Result<()> {
-    let most = if verbose { usize::MAX } else { SHORT_LIST };
+    let most = most_rows(verbose);
     base(out, plan)?;
     if plan.base.is_some() || !plan.changed.is_empty() {
         writeln!(out, "{BOLD}Changed{BOLD:#} {}", count(plan.changed.len(), "file"))?;

@@ -31,6 +31,7 @@ mod tree;
 
 use std::path::{Path, PathBuf};
 
+pub use base::ScratchCopy;
 pub use error::Error;
 pub use regenerate::configure_inputs;
 pub use snapshot::Snapshot;

@@ -101,7 +101,8 @@ pub(crate) fn log_path(manifest: &Manifest, build_dir: &Path, name: &str) -> Pat
     build_dir.join(manifest.variable("builddir").unwrap_or_default()).join(name)
 }
 
-fn recorded(
+/// What the log or the depfile lists for an output, fresh or not.
+pub(crate) fn recorded(
     log: Option<&DepsLog>,
     build_dir: &Path,
     output: &Path,

@@ -186,7 +186,12 @@ impl BuildGraph {
 
     /// Whether some step compiles this file, or includes it for any architecture.
     pub fn compiles(&self, path: &Path) -> bool {
-        !self.scan.readers(path, &|_| true).is_empty()
+        self.reader_count(path) > 0
+    }
+
+    /// How many translation units read this file, for any architecture.
+    pub fn reader_count(&self, path: &Path) -> usize {
+        self.scan.readers(path, &|_| true).len()
     }
 
     /// Every file under the root or the build tree that some unit reads.
@@ -224,8 +229,11 @@ impl BuildGraph {
                 }
             }
         }
-        targets.retain(|&file, _| {
-            matches!(self.role(file), Some(Role::Executable | Role::SharedLibrary | Role::Alias))
+        targets.retain(|&file, _| match self.role(file) {
+            Some(Role::Executable | Role::SharedLibrary | Role::Alias) => true,
+            // What a custom command compiles and links in one go.
+            Some(Role::Data) => self.path(file).extension().is_none_or(|it| it == "exe"),
+            _ => false,
         });
         targets
     }

@@ -1,13 +1,13 @@
 //! Follows changes through the graph, remembering the way for `why`.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
 use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
 use rocsift_includes::Passes;
 
-use crate::graph::{Feed, FileId};
+use crate::graph::{BuildGraph, Feed, FileId};
 use crate::kinds::Role;
 use crate::step::StepKind;
 use crate::trace::{Entry, MAY_INCLUDE, Trace, Via};
@@ -27,14 +27,22 @@ enum Cause {
 
 impl<'t> Impact<'t> {
     pub(crate) fn new(trace: &'t Trace<'t>, passes: Passes<'_>) -> Self {
-        let seeds = (0..trace.seeds.len()).into_par_iter();
-        let mut entries: Vec<_> =
-            seeds.flat_map_iter(|seed| trace.unit_entries(seed, passes)).collect();
-        entries.extend_from_slice(&trace.entries);
+        // Thousands of seeds may each reach thousands of steps, so only a step's first is kept.
+        let keep_first = |mut kept: BTreeMap<_, Entry>, entry: Entry| {
+            let first = kept.entry((entry.via.is_guess(), entry.step)).or_insert(entry.clone());
+            if entry.seed < first.seed {
+                *first = entry;
+            }
+            kept
+        };
+        let entries = (0..trace.seeds.len())
+            .into_par_iter()
+            .flat_map_iter(|seed| trace.unit_entries(seed, passes))
+            .fold(BTreeMap::new, keep_first)
+            .reduce(BTreeMap::new, |kept, more| more.into_values().fold(kept, keep_first));
         // What is certain spreads first, so that a chain holds a guess only where it needs one.
-        let (guesses, certain): (Vec<_>, Vec<_>) = entries
-            .into_iter()
-            .partition(|entry| matches!(entry.via, Via::Guess(..) | Via::SameKind));
+        let entries = entries.into_values().chain(trace.entries.iter().cloned());
+        let (guesses, certain): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.via.is_guess());
         let mut impact = Self { trace, causes: vec![None; trace.graph.wiring.graph.node_count()] };
         impact.spread(certain, passes);
         impact.spread(guesses, passes);
@@ -106,21 +114,52 @@ impl<'t> Impact<'t> {
         while let Some((vertex, cause)) = queue.pop_front() {
             if self.causes[vertex.index()].is_none() {
                 self.causes[vertex.index()] = Some(cause);
-                let next = self.next(vertex, passes).into_iter();
+                let next = self.trace.graph.next(vertex, passes).into_iter();
                 let unseen = next.filter(|(next, _)| self.causes[next.index()].is_none());
                 queue.extend(unseen.map(|(next, via)| (next, Cause::Vertex(vertex, via))));
             }
         }
     }
+}
 
+impl Trace<'_> {
+    /// For each seed, whether it can alter any of these outputs on some architecture.
+    pub fn alters(&self, outputs: &[FileId]) -> Vec<bool> {
+        let vertices = &self.graph.wiring.graph;
+        let mut feeders = vec![Vec::new(); vertices.node_count()];
+        for vertex in vertices.node_indices() {
+            for (next, _) in self.graph.next(vertex, &|_| true) {
+                feeders[next.index()].push(vertex);
+            }
+        }
+        let mut is_behind = vec![false; feeders.len()];
+        let mut stack: Vec<_> = outputs.iter().map(|output| output.0).collect();
+        while let Some(vertex) = stack.pop() {
+            if !std::mem::replace(&mut is_behind[vertex.index()], true) {
+                stack.append(&mut feeders[vertex.index()]);
+            }
+        }
+        let counts = |entry: &Entry| is_behind[entry.step.index()];
+        let through_units = |seed| self.unit_entries(seed, &|_| true).iter().any(counts);
+        let mut alters: Vec<_> = (0..self.seeds.len()).into_par_iter().map(through_units).collect();
+        self.entries
+            .iter()
+            .filter(|entry| counts(entry))
+            .for_each(|entry| alters[entry.seed] = true);
+        alters
+    }
+}
+
+impl BuildGraph {
+    /// Where a change goes from a file or a step.
     fn next(&self, vertex: NodeIndex, passes: Passes<'_>) -> Vec<(NodeIndex, Via)> {
-        let (graph, wiring) = (self.trace.graph, &self.trace.graph.wiring);
+        let wiring = &self.wiring;
         let mut next: Vec<_> = wiring.fed(vertex).map(|fed| (fed, Via::Input)).collect();
         let Some(role) = wiring.role(vertex) else { return next };
         let path = wiring.path(vertex);
-        let step_of = |unit: usize| graph.unit_steps[unit];
+        let step_of = |unit: usize| self.unit_steps[unit];
         next.extend(
-            graph.scan.readers(path, passes).into_iter().map(|u| (step_of(u), Via::Include(u))),
+            self.scan.readers(path, passes).into_iter().map(|u| (step_of(u), Via::Include(u))),
         );
 
         let is_generated =
@@ -128,10 +167,10 @@ impl<'t> Impact<'t> {
         if is_generated && matches!(role, Role::Header | Role::Data | Role::SideEffect) {
             let is_compiled = wiring.readers(vertex).any(|(_, feed)| feed == Feed::Source);
             if !is_compiled {
-                let possible = graph.scan.possible_readers(path, passes).into_iter();
+                let possible = self.scan.possible_readers(path, passes).into_iter();
                 next.extend(possible.map(|unit| (step_of(unit), Via::Guess(MAY_INCLUDE, None))));
                 next.extend(
-                    graph.guesses.steps_reading_kind_of(path).iter().map(|&s| (s, Via::SameKind)),
+                    self.guesses.steps_reading_kind_of(path).iter().map(|&s| (s, Via::SameKind)),
                 );
             }
         }

@@ -31,6 +31,7 @@ mod pending;
 mod stale;
 mod step;
 mod trace;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -41,6 +42,7 @@ pub use links::Links;
 pub use outputs::Usage;
 pub use stale::last_change;
 pub use trace::{Seed, SeedKind, Trace};
+pub use verify::Verification;
 
 /// Where the project lies, and where scans may be kept.
 #[derive(Clone, Debug)]

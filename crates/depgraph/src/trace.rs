@@ -71,6 +71,12 @@ pub(crate) enum Via {
     SameKind,
 }
 
+impl Via {
+    pub(crate) fn is_guess(&self) -> bool {
+        matches!(self, Self::Guess(..) | Self::SameKind)
+    }
+}
+
 /// A step that reads a changed file.
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
@@ -196,7 +202,12 @@ impl<'g> Trace<'g> {
         let mut entries: Vec<_> =
             readers.into_iter().map(|unit| entry(unit, Via::Include(unit))).collect();
         if !seed.prose {
-            let possible = graph.scan.possible_readers(&seed.path, passes);
+            let possible = match &seed.kind {
+                SeedKind::Edited { old, lines_matter } => {
+                    graph.scan.possible_edit_readers(&seed.path, old, *lines_matter, passes)
+                }
+                _ => graph.scan.possible_readers(&seed.path, passes),
+            };
             entries.extend(
                 possible.into_iter().map(|unit| entry(unit, Via::Guess(MAY_INCLUDE, None))),
             );

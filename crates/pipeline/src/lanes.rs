@@ -92,7 +92,11 @@ impl NamedLane {
         }
     }
 
-    fn new(project: &Project<'_>, architectures: Vec<String>, hardware: Hardware) -> Self {
+    pub(crate) fn new(
+        project: &Project<'_>,
+        architectures: Vec<String>,
+        hardware: Hardware,
+    ) -> Self {
         let mut lane = Lane::new(hardware);
         lane.tags = project.request.tags.iter().cloned().collect();
         Self { architectures, lane }

@@ -16,6 +16,7 @@
 //! ```
 
 mod analysis;
+pub mod audit;
 mod config;
 mod error;
 mod init;

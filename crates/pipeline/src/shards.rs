@@ -1,15 +1,32 @@
 //! Cuts a plan down to one shard.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use rocsift_runner::{Durations, ShardTest};
 use rocsift_selector::{Decision, Reason};
 use rustc_hash::FxHashMap;
 
+use crate::project::Project;
 use crate::{Error, Plan, PlannedTest, Request, Shard};
+
+pub(crate) const DURATIONS: &str = "durations.json";
 
 pub(crate) fn durations(request: &Request) -> Result<Durations, Error> {
     Ok(request.durations.as_deref().map(Durations::read).transpose()?.unwrap_or_default())
+}
+
+/// What earlier runs recorded in the build tree or in `bundle`, and over that what was given.
+/// A record only weighs the tests, so a damaged one does no harm.
+pub(crate) fn known_durations(
+    project: &Project<'_>,
+    bundle: Option<&Path>,
+) -> Result<Durations, Error> {
+    let mut folders = [&*project.scratch].into_iter().chain(bundle);
+    let recorded = folders.find_map(|folder| Durations::read(&folder.join(DURATIONS)).ok());
+    let mut known = recorded.unwrap_or_default();
+    known.update(&durations(project.request)?);
+    Ok(known)
 }
 
 /// Gives each selected test that belongs to another shard that as its reason not to run. The

@@ -219,6 +219,7 @@ pub(crate) fn tree(
     tree.build.clone_from(&project.build_dir);
     tree.config = project.configuration()?;
     tree.deleted = deleted;
+    tree.cancel = project.request.cancel.clone();
     if let Some(graph) = graph {
         let manifest = graph.manifest();
         tree.outputs =

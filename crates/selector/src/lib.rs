@@ -12,6 +12,7 @@ mod reach;
 mod reason;
 mod rules;
 mod selection;
+mod survey;
 
 pub use catalog::{Catalog, Suite, TestId};
 pub use change::{Change, ChangedFile, Standing};
@@ -20,3 +21,4 @@ pub use hardware::{Hardware, Lane, Needs, Requirement};
 pub use reason::{Choice, Decision, Explanation, Reason, Widening};
 pub use rules::{DEFAULT_RULES, RuleError, Rules};
 pub use selection::Selection;
+pub use survey::Extent;

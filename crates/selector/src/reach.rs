@@ -73,17 +73,25 @@ impl<'a> Files<'a> {
     /// For each changed file, whether some test is known to use it.
     pub(crate) fn used(&self, catalog: &Catalog<'_>, count: usize) -> Vec<bool> {
         let uses = catalog.users.iter().filter(|user| user.certain).flat_map(|user| &user.files);
-        let mut lists: Vec<_> =
-            uses.filter(|(_, certain)| *certain).map(|(used, _)| self.named_by(used)).collect();
+        let touched = self.touched_by(uses.filter(|(_, certain)| *certain));
+        marks(touched.filter(|touched| touched.includer.is_none()), count)
+    }
+
+    /// For each changed file, whether some test uses it or may do so.
+    pub(crate) fn named(&self, catalog: &Catalog<'_>, count: usize) -> Vec<bool> {
+        marks(self.touched_by(catalog.users.iter().flat_map(|user| &user.files)), count)
+    }
+
+    fn touched_by<'u>(
+        &self,
+        uses: impl Iterator<Item = &'u (&'u Use, bool)>,
+    ) -> impl Iterator<Item = &Touched<'a>> {
+        let lists = uses.map(|(used, _)| self.named_by(used));
+        let mut lists: Vec<_> = lists.filter(|list| !list.is_empty()).collect();
         // Thousands of tests may name one folder that holds thousands of changed files.
-        lists.retain(|list| !list.is_empty());
         lists.sort_unstable_by_key(|list| list.as_ptr());
         lists.dedup_by_key(|list| list.as_ptr());
-        let mut used = vec![false; count];
-        for touched in lists.into_iter().flatten().filter(|touched| touched.includer.is_none()) {
-            used[touched.file] = true;
-        }
-        used
+        lists.into_iter().flatten()
     }
 
     fn named_by(&self, used: &Use) -> &[Touched<'a>] {
@@ -96,6 +104,12 @@ impl<'a> Files<'a> {
         };
         found.map_or(&[], Vec::as_slice)
     }
+}
+
+fn marks<'t>(touched: impl Iterator<Item = &'t Touched<'t>>, count: usize) -> Vec<bool> {
+    let mut marks = vec![false; count];
+    touched.for_each(|touched| marks[touched.file] = true);
+    marks
 }
 
 /// The way from a change to a user.

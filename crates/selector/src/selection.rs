@@ -15,10 +15,10 @@ use crate::rules::Rules;
 
 /// What a change means for the tests of a catalog, whatever the hardware.
 pub struct Selection<'a> {
-    catalog: &'a Catalog<'a>,
-    change: &'a Change<'a>,
-    rules: &'a Rules,
-    files: Files<'a>,
+    pub(crate) catalog: &'a Catalog<'a>,
+    pub(crate) change: &'a Change<'a>,
+    pub(crate) rules: &'a Rules,
+    pub(crate) files: Files<'a>,
     explanations: Vec<Explanation>,
     widenings: Vec<Widening>,
     /// The libraries and data that any of the selected tests may open.

@@ -6,6 +6,7 @@
 //! entries are defaults.
 
 mod checkout;
+mod copy;
 mod edits;
 mod presets;
 mod recipe;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashSet;
 
+pub use self::copy::ScratchCopy;
 pub(crate) use self::presets::files as preset_files;
 use self::recipe::Recipe;
 use self::store::Store;
@@ -35,33 +37,7 @@ impl Snapshot {
     ///
     /// The result is kept in the tree's `.rocsift` folder, so only the first call is slow.
     pub fn of_commit(tree: &BuildTree, project: &Project, commit: &str) -> Result<Self, Error> {
-        let place = place_of(tree, project)?;
-        let commit = git::resolve(&place.repository(), commit)?;
-        let cache = Cache::read(tree.dir())?;
-        if project.configure.is_none() && tree.source_dir().is_none() {
-            return Err(Error::NoRecipe { why: "CMake did not make the build tree".into() });
-        }
-        let inputs = tree.configure_inputs(project.config.as_deref())?;
-        let status = git::status(&place.repository(), tree.dir())?;
-        let declarations = Declarations::read(&inputs, &cache);
-        let edited = edits::words(&place.repository(), &commit, &inputs, &status)?;
-        let job = Job {
-            edited: declarations.with_dependents(edited),
-            declarations,
-            ignored: status
-                .into_iter()
-                .filter(|entry| entry.state == git::State::Ignored)
-                .map(|entry| entry.path)
-                .collect(),
-            store: Store::open(tree.dir())?,
-            tree,
-            project,
-            place,
-            commit,
-            cache,
-            inputs,
-        };
-        job.run()
+        Job::new(tree, project, commit)?.run()
     }
 }
 
@@ -83,7 +59,36 @@ struct Job<'a> {
     store: Store,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(tree: &'a BuildTree, project: &'a Project, commit: &str) -> Result<Self, Error> {
+        let place = place_of(tree, project)?;
+        let commit = git::resolve(&place.repository(), commit)?;
+        let cache = Cache::read(tree.dir())?;
+        if project.configure.is_none() && tree.source_dir().is_none() {
+            return Err(Error::NoRecipe { why: "CMake did not make the build tree".into() });
+        }
+        let inputs = tree.configure_inputs(project.config.as_deref())?;
+        let status = git::status(&place.repository(), tree.dir())?;
+        let declarations = Declarations::read(&inputs, &cache);
+        let edited = edits::words(&place.repository(), &commit, &inputs, &status)?;
+        Ok(Self {
+            edited: declarations.with_dependents(edited),
+            declarations,
+            ignored: status
+                .into_iter()
+                .filter(|entry| entry.state == git::State::Ignored)
+                .map(|entry| entry.path)
+                .collect(),
+            store: Store::open(tree.dir())?,
+            tree,
+            project,
+            place,
+            commit,
+            cache,
+            inputs,
+        })
+    }
+
     fn run(&self) -> Result<Snapshot, Error> {
         let mut recipe = self.guess();
         let mut base = self.trial(Sources::Base, &recipe)?;

@@ -17,8 +17,15 @@ pub(super) struct Recipe {
 }
 
 impl Job<'_> {
-    /// The user's own command, for the copy at `mirror`.
-    pub(super) fn script(&self, words: &[String], mirror: &Place) -> Result<Command, Error> {
+    /// What configures the copy at `mirror`: the user's own command, or CMake.
+    pub(super) fn command(&self, recipe: &Recipe, mirror: &Place) -> Result<Command, Error> {
+        match &self.project.configure {
+            Some(words) => self.script(words, mirror),
+            None => self.cmake(recipe, mirror),
+        }
+    }
+
+    fn script(&self, words: &[String], mirror: &Place) -> Result<Command, Error> {
         let source = mirror.copy_of(&disk::real(&self.project.source)?);
         let [source_text, build_text] = [&source, &mirror.build()].map(disk::text_of);
         let mut words = words.iter().map(|word| {
@@ -34,8 +41,7 @@ impl Job<'_> {
         Ok(command)
     }
 
-    /// CMake, for the copy at `mirror`.
-    pub(super) fn cmake(&self, recipe: &Recipe, mirror: &Place) -> Result<Command, Error> {
+    fn cmake(&self, recipe: &Recipe, mirror: &Place) -> Result<Command, Error> {
         let source =
             self.tree.source_dir().filter(|source| source.starts_with(self.place.repository()));
         let source = source.ok_or(Error::NoRecipe {

@@ -67,6 +67,16 @@ impl Job<'_> {
         }
         let scratch = self.store.scratch(&self.place.repository())?;
         let mirror = self.place.mirrored(scratch.path(), &self.commit);
+        self.lay_out(sources, &mirror)?;
+        let outcome = self.configure(sources, recipe, &mirror, self.store.log(&key))?;
+        if outcome.failure.is_none() {
+            self.store.put(&key, &outcome)?;
+        }
+        Ok(outcome)
+    }
+
+    /// Puts the sources in place, with the local files and fetched dependencies that they need.
+    pub(super) fn lay_out(&self, sources: Sources, mirror: &Place) -> Result<(), Error> {
         match sources {
             Sources::Base => {
                 checkout::commit(&self.place.repository(), &self.commit, &mirror.repository())?
@@ -77,17 +87,13 @@ impl Job<'_> {
                 &mirror.repository(),
             )?,
         }
-        for path in local.iter().chain(&self.fetched_sources()) {
+        for path in self.local_inputs().iter().chain(&self.fetched_sources()) {
             let copy = mirror.copy_of(path);
             if !copy.exists() {
                 disk::copy(path, &copy)?;
             }
         }
-        let outcome = self.configure(sources, recipe, &mirror, self.store.log(&key))?;
-        if outcome.failure.is_none() {
-            self.store.put(&key, &outcome)?;
-        }
-        Ok(outcome)
+        Ok(())
     }
 
     fn configure(
@@ -98,10 +104,7 @@ impl Job<'_> {
         log: PathBuf,
     ) -> Result<Outcome, Error> {
         let trace = mirror.scratch().join("fetch-content.trace");
-        let mut command = match &self.project.configure {
-            Some(words) => self.script(words, mirror)?,
-            None => self.cmake(recipe, mirror)?,
-        };
+        let mut command = self.command(recipe, mirror)?;
         if self.project.configure.is_none() && !self.fetched_sources().is_empty() {
             command.args(["--trace-expand", "--trace-source=FetchContent.cmake"]);
             command.arg(format!("--trace-redirect={}", trace.display()));
@@ -219,7 +222,7 @@ impl Job<'_> {
 }
 
 /// The inner error says how the command failed.
-fn run(mut command: Command, log: &Path) -> Result<Result<(), String>, Error> {
+pub(super) fn run(mut command: Command, log: &Path) -> Result<Result<(), String>, Error> {
     use std::io::Write;
     let mut file = File::create(log).at(log)?;
     writeln!(file, "{command:?}").at(log)?;

@@ -131,7 +131,7 @@ pub(crate) fn compare(
         return Ok(Err("no base commit is known; pass --base REF".into()));
     };
     let stored = project.request.base_snapshot.as_deref().map(Snapshot::read).transpose()?;
-    let description = crate::snapshot::describe(project, tree);
+    let description = crate::snapshot::describe(project, Some(tree));
     let difference = Snapshot::capture(tree, manifest, &description).and_then(|today| {
         match stored.as_ref().map(|stored| (stored, stored.mismatch(commit, &today))) {
             Some((stored, None)) => return Ok(stored.compare(&today)),

@@ -8,6 +8,7 @@ mod hidden;
 use std::path::{Path, PathBuf};
 
 use rocsift_baseline::BuildTree;
+use rocsift_change::ChangedFile;
 use rocsift_depgraph::{BuildGraph, Trace, is_c_family};
 use rocsift_ninja::Manifest;
 use rocsift_selector::{Change, Widening};
@@ -56,6 +57,11 @@ impl Build {
         let manifest = reconfigure(project, &self.tree, changed)?;
         let files = BuildFiles::new(project, &self.tree, &manifest);
         Ok(Self { tree: self.tree, graph: project.graph(manifest)?, files })
+    }
+
+    /// Whether the configure step reads a changed file.
+    pub(crate) fn is_input(&self, project: &Project<'_>, file: &ChangedFile) -> bool {
+        self.files.is_input(project, file)
     }
 
     /// Whether a file changed after the configure step last ran.

@@ -11,15 +11,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocsift_report::Bundle;
-use rocsift_runner::{Durations, Listed, Options, StressOptions, StressReport};
+use rocsift_runner::{Listed, Options, StressOptions, StressReport};
 
 use self::host::Host;
 use self::prepare::{Preparation, Prepared};
 use crate::error::blames_machine;
 use crate::project::{Project, create_ignored, real};
 use crate::{Error, Observer, Progress, Request, RunOptions, shards};
-
-const DURATIONS: &str = "durations.json";
 
 /// What came of a run.
 #[derive(Debug)]
@@ -108,7 +106,7 @@ fn execute(
     }
     how.durations.update(&report.durations);
     for folder in [out, &project.scratch] {
-        if let Err(error) = how.durations.write(&folder.join(DURATIONS)) {
+        if let Err(error) = how.durations.write(&folder.join(shards::DURATIONS)) {
             project.warn(&error.to_string());
         }
     }
@@ -170,12 +168,7 @@ fn runner_options(
     how.resume = options.resume;
     how.cancel = project.request.cancel.clone();
     how.adopt_orphans = options.adopt_orphans;
-    // What this tree recorded only orders the tests, so a damaged record does no harm.
-    how.durations = [&project.scratch, out]
-        .iter()
-        .find_map(|dir| Durations::read(&dir.join(DURATIONS)).ok())
-        .unwrap_or_default();
-    how.durations.update(&shards::durations(project.request)?);
+    how.durations = shards::known_durations(project, Some(out))?;
     Ok(how)
 }
 

@@ -1,0 +1,112 @@
+//! `rocsift audit`.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgGroup, Args, ValueEnum};
+use rocsift_pipeline::audit::{self, MutateOptions};
+use rocsift_pipeline::runner::Cancel;
+
+use crate::flags::{self, ProjectFlags};
+use crate::view::audit as view;
+use crate::view::progress::Console;
+use crate::{print, print_document};
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("mode").args(["history", "verify", "mutate"])))]
+pub(crate) struct Audit {
+    /// Replay the last N commits against today's graph, and estimate what selection saves
+    #[arg(long, value_name = "N")]
+    history: Option<NonZeroUsize>,
+    /// Check the graph against the depfiles of a finished build
+    #[arg(long)]
+    verify: bool,
+    /// Break N files in turn in a scratch copy, run every test, and count the misses
+    #[arg(long, value_name = "N")]
+    mutate: Option<NonZeroUsize>,
+    /// Break only files that match (repeatable)
+    #[arg(long, value_name = "GLOB", requires = "mutate")]
+    path: Vec<String>,
+    /// Picks the files to break
+    #[arg(long, value_name = "S", default_value = "0", requires = "mutate")]
+    seed: u64,
+    /// The time limit of one test
+    #[arg(long, value_name = "SECONDS", value_parser = flags::duration, requires = "mutate")]
+    timeout: Option<Duration>,
+    /// Weigh tests by a bundle's durations.json
+    #[arg(long, value_name = "FILE", requires = "history")]
+    durations: Option<PathBuf>,
+    /// Take the machine to have this GPU; `none` for no GPU
+    #[arg(long, value_name = "TARGET")]
+    arch: Vec<String>,
+    /// Keep only this suite (repeatable)
+    #[arg(long, value_name = "NAME")]
+    suite: Vec<String>,
+    /// First run the generators that need no compiler
+    #[arg(long)]
+    generate: bool,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value = "human")]
+    format: Format,
+    /// List every file, test and commit, however many there are
+    #[arg(short, long)]
+    verbose: bool,
+    #[command(flatten)]
+    project: ProjectFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Human,
+    Json,
+}
+
+impl Audit {
+    pub(crate) fn execute(self) -> anyhow::Result<u8> {
+        let mut request = self.project.request();
+        request.arch.clone_from(&self.arch);
+        request.suites.clone_from(&self.suite);
+        request.durations.clone_from(&self.durations);
+        request.generate = self.generate;
+        let console = Console::new();
+        let observer = |event: rocsift_pipeline::Progress<'_>| console.show(event);
+
+        if let Some(count) = self.history {
+            self.show(&audit::history(&request, count.get(), &observer)?, view::history)?;
+        } else if self.verify {
+            let verification = audit::verify(&request, &observer)?;
+            self.show(&verification, view::verification)?;
+            return Ok((!verification.missing.is_empty()).into());
+        } else if let Some(count) = self.mutate {
+            request.cancel = Cancel::on_signals()?;
+            let mut options = MutateOptions::new(count.get());
+            (options.seed, options.timeout) = (self.seed, self.timeout);
+            options.paths.clone_from(&self.path);
+            let outcome = audit::mutate(&request, &options, &observer);
+            if let Some(signal) = request.cancel.signal() {
+                return Ok(128 + signal as u8);
+            }
+            let found = outcome?;
+            self.show(&found, view::mutations)?;
+            return Ok(found.mutations.iter().any(|mutation| !mutation.missed.is_empty()).into());
+        } else {
+            self.show(&audit::survey(&request, &observer)?, view::survey)?;
+        }
+        Ok(0)
+    }
+
+    fn show<T: serde::Serialize>(
+        &self,
+        findings: &T,
+        describe: fn(&mut dyn Write, &T, usize) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        match self.format {
+            Format::Human => {
+                print(|out| describe(out, findings, crate::view::most_rows(self.verbose)))
+            }
+            Format::Json => print_document(findings),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Replays past commits against today's graph, to estimate what selection would have saved.
+
+use rocsift_runner::Durations;
+use rocsift_selector::Decision;
+use serde::Serialize;
+
+use super::Subject;
+use crate::project::Project;
+use crate::{Error, Observer, Plan, PlannedTest, Request, shards};
+
+/// What selection would have done with the latest commits.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct History {
+    /// The commits along first parents, newest first.
+    pub commits: Vec<ReplayedCommit>,
+    /// The share of build steps saved.
+    pub building: Saving,
+    /// The share of testing saved: of time if `timed`, or else of tests.
+    pub testing: Saving,
+    /// Whether tests are weighed by recorded durations.
+    pub timed: bool,
+}
+
+/// A mean over commits, from 0 to 1.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Saving {
+    /// If every commit that is only partly replayed had selected everything.
+    pub at_least: f64,
+    /// If the part that is not replayed had selected nothing.
+    pub at_most: f64,
+}
+
+/// One commit, as if it were made today.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ReplayedCommit {
+    /// Its id.
+    pub id: String,
+    /// Its message's first line.
+    pub subject: String,
+    /// How many tests it selects.
+    pub tests: usize,
+    /// The share of the build that those need.
+    pub building: f64,
+    /// Their share of all testing.
+    pub testing: f64,
+    /// Why it selects everything, if it does.
+    pub widened: Option<String>,
+    /// Whether it also changed build files, or files that are gone now. Those are left out.
+    pub partial: bool,
+}
+
+/// Replays the last `count` commits. Nothing is checked out, configured or built.
+pub fn history(request: &Request, count: usize, observer: Observer<'_>) -> Result<History, Error> {
+    let project = Project::open(request, observer)?;
+    let past =
+        project.repository.as_ref().map(|repository| repository.history(count)).transpose()?;
+    let no_history =
+        || Error::Usage(format!("{} has no git history to replay", project.root.display()));
+    let past = past.filter(|past| !past.is_empty()).ok_or_else(no_history)?;
+    if past.len() < count {
+        project.warn(&format!("only {} commits are at hand", past.len()));
+    }
+    let mut subject = Subject::load(&project)?;
+    let durations = shards::known_durations(&project, None)?;
+    let (mut commits, mut timed) = (Vec::new(), false);
+    for commit in past {
+        let (replayed, left_out): (Vec<_>, Vec<_>) = commit.files.into_iter().partition(|file| {
+            let is_build_file = subject.build.as_ref().is_some_and(|b| b.is_input(&project, file));
+            file.path.symlink_metadata().is_ok() && !is_build_file
+        });
+        let plan = subject.plan(replayed.into_iter().map(|file| file.path))?;
+        timed = plan.tests.iter().any(|test| durations.get(&test.suite, &test.name).is_some());
+        commits.push(ReplayedCommit {
+            id: commit.id,
+            subject: commit.subject,
+            tests: plan.selected().count(),
+            building: plan
+                .steps
+                .map_or(0.0, |steps| steps.needed as f64 / steps.total.max(1) as f64),
+            testing: share_of_testing(&plan, &durations),
+            widened: plan.widened.first().map(ToString::to_string),
+            partial: !left_out.is_empty(),
+        });
+    }
+    let building = saving(&commits, |commit| commit.building);
+    let testing = saving(&commits, |commit| commit.testing);
+    Ok(History { commits, building, testing, timed })
+}
+
+/// A test with no recorded time weighs as much as the mean of the others.
+fn share_of_testing(plan: &Plan, durations: &Durations) -> f64 {
+    let recorded = |test: &PlannedTest| durations.get(&test.suite, &test.name);
+    let known: Vec<_> = plan.tests.iter().filter_map(recorded).collect();
+    let usual = if known.is_empty() { 1.0 } else { known.iter().sum::<f64>() / known.len() as f64 };
+    let (mut selected, mut all) = (0.0, f64::MIN_POSITIVE);
+    for test in &plan.tests {
+        let seconds = recorded(test).unwrap_or(usual);
+        all += seconds;
+        selected += if test.decision == Decision::Run { seconds } else { 0.0 };
+    }
+    selected / all
+}
+
+fn saving(commits: &[ReplayedCommit], share: fn(&ReplayedCommit) -> f64) -> Saving {
+    let mean = |partial_too: bool| {
+        let counted = commits.iter().filter(|commit| partial_too || !commit.partial);
+        counted.fold(0.0, |sum, commit| sum + 1.0 - share(commit)) / commits.len() as f64
+    };
+    Saving { at_least: mean(false), at_most: mean(true) }
+}

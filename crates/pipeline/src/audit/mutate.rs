@@ -1,0 +1,164 @@
+//! Breaks files in a scratch copy, runs every test, and counts the failures that selection misses.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rocsift_baseline::ScratchCopy;
+use rocsift_report::Failure;
+use rocsift_runner::Status;
+use rocsift_selector::{Extent, TestGlobs};
+use serde::Serialize;
+
+use super::checkpoint::Checkpoint;
+use super::{Subject, TestName};
+use crate::project::Project;
+use crate::{Error, Finished, Observer, Request, RunOptions, run, snapshot};
+
+/// Stops a C compiler at once, and is no valid Python, shell, JSON or assembly either.
+const BREAKAGE: &[u8] = b"#include \"broken by rocsift audit\"\n) broken by rocsift audit (\n";
+
+/// Which files to break.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MutateOptions {
+    /// How many, one at a time.
+    pub count: usize,
+    /// Picks them.
+    pub seed: u64,
+    /// Globs of the paths to pick from, in which `*` crosses `/`. By default all.
+    pub paths: Vec<String>,
+    /// The time limit of one test.
+    pub timeout: Option<Duration>,
+}
+
+impl MutateOptions {
+    /// Breaks `count` of all files.
+    pub fn new(count: usize) -> Self {
+        Self { count, seed: 0, paths: Vec::new(), timeout: None }
+    }
+}
+
+/// What came of breaking files.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Mutations {
+    /// How many tests pass with nothing broken. Only those count.
+    pub passing: usize,
+    /// Each broken file.
+    pub mutations: Vec<Mutation>,
+}
+
+/// What came of breaking one file.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Mutation {
+    /// Its path from the project's root.
+    pub path: String,
+    /// How many tests it selected.
+    pub selected: usize,
+    /// How many tests it made fail, selected or not.
+    pub failed: usize,
+    /// Those that failed and were not selected.
+    pub missed: Vec<TestName>,
+}
+
+/// Builds a scratch copy of the project, and makes a shadow run for each file that it breaks.
+pub fn mutate(
+    request: &Request,
+    options: &MutateOptions,
+    observer: Observer<'_>,
+) -> Result<Mutations, Error> {
+    let project = Project::open(request, observer)?;
+    if project.repository.is_none() {
+        return Err(Error::Usage("--mutate needs a git repository, to know what to copy".into()));
+    }
+    let subject = Subject::load(&project)?;
+    let victims = victims(&subject, options)?;
+
+    project.stage("Making a scratch copy");
+    let temporary = tempfile::Builder::new().prefix("rocsift-").tempdir();
+    let temporary = temporary.map_err(Error::io(std::env::temp_dir()))?;
+    let (tree, live) =
+        (subject.build.as_ref().map(|build| &build.tree), temporary.path().join("copy"));
+    fs::create_dir(&live).map_err(Error::io(&live))?;
+    let copy = ScratchCopy::new(&snapshot::describe(&project, tree), tree, &live)?;
+    let trial = |changed: Option<PathBuf>| {
+        let mut request = request.clone();
+        request.project = Some(copy.path(&project.root));
+        request.build = tree.map(|tree| copy.path(tree.dir()));
+        (request.all, request.changed) = (changed.is_none(), changed.into_iter().collect());
+        let out = Some(temporary.path().join("bundle"));
+        let how =
+            RunOptions { out, shadow: true, timeout: options.timeout, ..RunOptions::default() };
+        let finished = run(&request, &how, &|_| ())?;
+        match finished.exit_status {
+            0 | 1 => Ok(finished),
+            3 => Err(Error::Machine(machine_fault(&finished))),
+            _ => Err(rocsift_runner::Error::Cancelled.into()),
+        }
+    };
+
+    project.stage("Building the copy, and running every test");
+    let sound = trial(None)?.report;
+    let failing: BTreeSet<_> = sound.failures.iter().map(name_of).collect();
+    let passing = sound.verdict.counts.passed;
+    if passing == 0 {
+        let headline = &sound.verdict.headline;
+        return Err(Error::Usage(format!("no test passes in a copy of the project: {headline}")));
+    }
+    let checkpoint = Checkpoint::take(&live, temporary.path().join("checkpoint"))?;
+    let mut mutations = Vec::new();
+    for (position, victim) in victims.iter().enumerate() {
+        let path = project.show(victim);
+        project.stage(&format!("[{}/{}] Breaking {path}", position + 1, victims.len()));
+        break_file(&copy.path(victim))?;
+        let report = trial(Some(copy.path(victim)))?.report;
+        let is_new = |failure: &&Failure| {
+            failure.result.status != Status::Flaky && !failing.contains(&name_of(failure))
+        };
+        let failed: Vec<_> = report.failures.iter().filter(is_new).collect();
+        let missed = failed.iter().filter(|failure| failure.missed).map(|it| name_of(it)).collect();
+        let selected =
+            report.verdict.counts.total - report.shadow.as_ref().map_or(0, |it| it.spared);
+        mutations.push(Mutation { path, selected, failed: failed.len(), missed });
+        checkpoint.restore()?;
+    }
+    Ok(Mutations { passing, mutations })
+}
+
+/// A file that selects everything cannot be missed, and a broken build file does not configure.
+fn victims(subject: &Subject<'_>, options: &MutateOptions) -> Result<Vec<PathBuf>, Error> {
+    let globs = TestGlobs::new(&options.paths);
+    let mut files = subject.files()?;
+    files.retain(|file| {
+        matches!(file.extent, Extent::Some | Extent::Nothing)
+            && !file.is_prose
+            && file.path.symlink_metadata().is_ok_and(|found| found.is_file())
+            && (options.paths.is_empty() || globs.matches(&subject.project.show(&file.path)))
+    });
+    if files.is_empty() {
+        return Err(Error::Usage("there is no file to break; `rocsift audit` shows why".into()));
+    }
+    fastrand::Rng::with_seed(options.seed).shuffle(&mut files);
+    Ok(files.into_iter().take(options.count).map(|file| file.path).collect())
+}
+
+fn break_file(path: &Path) -> Result<(), Error> {
+    let broken = fs::read(path).map(|text| [BREAKAGE, &text].concat());
+    broken.and_then(|text| fs::write(path, text)).map_err(Error::io(path))
+}
+
+fn name_of(failure: &Failure) -> TestName {
+    TestName { suite: failure.result.suite.clone(), name: failure.result.name.clone() }
+}
+
+fn machine_fault(finished: &Finished) -> String {
+    let report = &finished.report;
+    let not_run = report.failures.iter().filter(|failure| failure.result.status == Status::NotRun);
+    let mut causes =
+        not_run.filter_map(|it| it.result.message.as_ref()).chain(&report.verdict.problems);
+    let cause = causes.next().unwrap_or(&report.verdict.headline);
+    format!("a test cannot run here ({cause}); `--arch none` leaves out those that need a GPU")
+}
