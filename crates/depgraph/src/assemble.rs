@@ -31,7 +31,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
     assembler.index_outputs();
     steps.iter().for_each(|step| assembler.add_inputs(step));
     assembler.add_python_imports(&steps);
-    let guesses = evidence::add_depfiles(&mut assembler, &steps)?;
+    let guesses = evidence::add_depfiles(&mut assembler, &steps, options.table_only)?;
     let Assembler { wiring, by_node, outputs, outputs_by_name, own_folders, .. } = assembler;
 
     let (unit_steps, units): (Vec<_>, Vec<_>) = steps

@@ -54,6 +54,7 @@ impl Guesses {
 pub(crate) fn add_depfiles(
     assembler: &mut Assembler<'_>,
     steps: &[Step],
+    table_only: bool,
 ) -> Result<Guesses, rocsift_ninja::Error> {
     let (manifest, build_dir) = (assembler.manifest, assembler.build_dir);
     let mut guesses = Guesses::default();
@@ -68,6 +69,9 @@ pub(crate) fn add_depfiles(
         }
         let log =
             log.get_or_insert_with(|| DepsLog::load(&log_path(manifest, build_dir, ".ninja_deps")));
+        if table_only && is_compiled_code(output) && log.iter().any(|it| it.get(output).is_some()) {
+            continue;
+        }
         let recorded = recorded(log.as_ref().ok(), build_dir, output, depfile);
         let sources = sources(manifest, edge, build_dir).chain(step.named.read.iter().cloned());
         let sources: Vec<_> = sources.filter(|path| is_readable_source(path, build_dir)).collect();

@@ -28,8 +28,10 @@ mod links;
 mod mentions;
 mod outputs;
 mod pending;
+mod reads;
 mod stale;
 mod step;
+mod table;
 mod trace;
 mod verify;
 
@@ -41,6 +43,7 @@ pub use kinds::{Role, is_c_family, is_translation_unit};
 pub use links::Links;
 pub use outputs::Usage;
 pub use stale::last_change;
+pub use table::SourceTable;
 pub use trace::{Seed, SeedKind, Trace};
 pub use verify::Verification;
 
@@ -52,12 +55,15 @@ pub struct Options {
     pub root: PathBuf,
     /// A folder for cached scans. Deleting it is always safe.
     pub cache_dir: Option<PathBuf>,
+    /// Whether to leave the `.ninja_deps` records of objects out of the graph, which is much
+    /// quicker. Only [`BuildGraph::source_table`] is then complete, as it reads them itself.
+    pub table_only: bool,
 }
 
 impl Options {
     /// Options with no cache.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), cache_dir: None }
+        Self { root: root.into(), cache_dir: None, table_only: false }
     }
 }
 

@@ -48,6 +48,9 @@ pub enum Error {
     /// The manifest makes no graph.
     #[error(transparent)]
     Graph(#[from] rocsift_depgraph::Error),
+    /// One of dependency-parser's files cannot be read or written.
+    #[error(transparent)]
+    Map(#[from] rocsift_depmap::Error),
     /// The GPUs cannot be probed.
     #[error(transparent)]
     Probe(#[from] rocsift_gpu_detect::ProbeError),

@@ -17,6 +17,7 @@
 
 mod analysis;
 pub mod audit;
+pub mod compat;
 mod config;
 mod error;
 mod init;
@@ -42,6 +43,6 @@ pub use run::{Finished, Stressed, run, stress};
 pub use select::select;
 pub use snapshot::snapshot;
 pub use {
-    rocsift_gpu_detect as gpu_detect, rocsift_report as report, rocsift_runner as runner,
-    rocsift_selector as selector,
+    rocsift_depmap as depmap, rocsift_gpu_detect as gpu_detect, rocsift_report as report,
+    rocsift_runner as runner, rocsift_selector as selector,
 };

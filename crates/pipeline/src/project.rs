@@ -160,7 +160,9 @@ fn only_match(root: &Path, pattern: &str) -> Result<PathBuf, Error> {
 }
 
 /// `.rocsift` in the build tree, or a temporary folder where that cannot be written.
-fn scratch(build_dir: Option<&Path>) -> Result<(PathBuf, Option<tempfile::TempDir>), Error> {
+pub(crate) fn scratch(
+    build_dir: Option<&Path>,
+) -> Result<(PathBuf, Option<tempfile::TempDir>), Error> {
     if let Some(dir) = build_dir.map(|dir| dir.join(".rocsift"))
         && create_ignored(&dir).is_ok()
         && tempfile::tempfile_in(&dir).is_ok()
