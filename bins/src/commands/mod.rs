@@ -2,6 +2,7 @@
 
 mod audit;
 mod bundles;
+mod kernels;
 mod probe;
 mod run;
 mod select;
@@ -27,6 +28,9 @@ pub(crate) enum Command {
     Upload(bundles::Upload),
     /// Show how well selection fits this project, and whether it misses tests
     Audit(audit::Audit),
+    /// Plan and run the ROCm lane of a repository of Hugging Face kernels
+    #[command(subcommand)]
+    Kernels(kernels::Kernels),
     /// Store the configured build, for a later --base-snapshot
     Snapshot(setup::Snapshot),
     /// Write a commented rocsift.toml for this project
@@ -46,6 +50,7 @@ impl Command {
             Self::Merge(command) => command.execute(),
             Self::Upload(command) => command.execute(),
             Self::Audit(command) => command.execute(),
+            Self::Kernels(command) => command.execute(),
             Self::Snapshot(command) => command.execute(),
             Self::Init(command) => command.execute(),
             Self::Rules => setup::print_rules(),

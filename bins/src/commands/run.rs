@@ -3,30 +3,46 @@
 use std::time::Duration;
 
 use clap::Args;
-use rocsift_pipeline::Request;
 use rocsift_pipeline::runner::{Launch, StressOptions};
+use rocsift_pipeline::{Request, RunOptions};
 
 use crate::flags::{self, RunFlags, SelectionFlags};
 use crate::view::progress::Console;
 use crate::{print, view};
 
+/// What `run` and `kernels run` do about results.
 #[derive(Args)]
-pub(crate) struct Run {
+pub(super) struct ResultFlags {
     /// Give a failed test this many more attempts; one that then passes is flaky
     #[arg(long, value_name = "N", default_value = "0")]
     retries: usize,
     /// Keep the results of an interrupted run in the same bundle, and run the rest
     #[arg(long)]
     resume: bool,
-    /// Run the unaffected tests too, and report what selection would have missed
-    #[arg(long)]
-    shadow: bool,
     /// Add a field to the manifest (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = field)]
     field: Vec<(String, String)>,
     /// Write pytest's results in the shape of pytest-json-report too
     #[arg(long)]
     pytest_json: bool,
+}
+
+impl ResultFlags {
+    pub(super) fn apply(self, options: &mut RunOptions) {
+        options.retries = self.retries;
+        options.resume = self.resume;
+        options.fields = self.field.into_iter().collect();
+        options.pytest_json = self.pytest_json;
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// Run the unaffected tests too, and report what selection would have missed
+    #[arg(long)]
+    shadow: bool,
+    #[command(flatten)]
+    results: ResultFlags,
     #[command(flatten)]
     running: RunFlags,
     #[command(flatten)]
@@ -36,11 +52,8 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn execute(self) -> anyhow::Result<u8> {
         let mut options = self.running.options();
-        options.retries = self.retries;
-        options.resume = self.resume;
         options.shadow = self.shadow;
-        options.fields = self.field.into_iter().collect();
-        options.pytest_json = self.pytest_json;
+        self.results.apply(&mut options);
 
         let console = Console::new();
         let finished =

@@ -15,6 +15,8 @@ const INHERITED: &[&str] = &[
     "GITHUB_ACTIONS",
     "GITHUB_OUTPUT",
     "GITHUB_STEP_SUMMARY",
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
     "WORKSPACE_ROOT",
 ];
 
@@ -91,7 +93,12 @@ impl Project {
     /// Runs a shell line, with our binaries on its `PATH`.
     pub(crate) fn run(&self, line: &str) -> Ran {
         let binaries = Path::new(env!("CARGO_BIN_EXE_dependency-parser")).parent().unwrap();
-        let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}:{}",
+            self.0.path("out/bin").display(),
+            binaries.display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut command = self.0.command("sh");
         INHERITED.iter().for_each(|name| _ = command.env_remove(name));
         let output = command.env("PATH", path).args(["-c", line]).output().unwrap();
@@ -121,6 +128,30 @@ impl Project {
 
     pub(crate) fn json(&self, name: &str) -> Value {
         serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// `SUITE NAME STATUS` for each result in a bundle, sorted.
+    pub(crate) fn results(&self, bundle: &str) -> Vec<String> {
+        let results = self.json(&format!("{bundle}/results.json"));
+        let line = |test: &Value| {
+            ["suite", "name", "status"].map(|key| test[key].as_str().unwrap()).join(" ")
+        };
+        let mut lines: Vec<_> = results["tests"].as_array().unwrap().iter().map(line).collect();
+        lines.sort();
+        lines
+    }
+
+    /// Stands in for rocminfo on a machine with these GPUs.
+    pub(crate) fn gpus(&self, archs: &[&str]) {
+        let agent = |(node, arch)| {
+            format!(
+                "Agent {}\n Node: {node}\n Device Type: GPU\n ISA 1\n  Name: amdgcn-amd-amdhsa--{arch}\n",
+                node + 1
+            )
+        };
+        let agents: String = (1..).zip(archs).map(agent).collect();
+        let listing = format!("Agent 1\n Node: 0\n Device Type: CPU\n{agents}*** Done ***");
+        self.0.script("out/bin/rocminfo", &format!("echo '{listing}'"));
     }
 
     fn rooted(&self, text: &str) -> String {

@@ -5,6 +5,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use rocsift_gpu_detect::TargetId;
+
 use crate::Error;
 use crate::files::{self, BUILD_FOLDERS};
 use crate::manifest::Manifest;
@@ -39,6 +41,11 @@ impl Kernel {
     /// Its folder, as a real path.
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// Whether its list of ROCm targets, if it has one, allows this GPU.
+    pub fn runs_on(&self, gpu: &TargetId) -> bool {
+        self.manifest.rocm_archs().is_none_or(|targets| crate::lane::fits(&targets, gpu))
     }
 
     pub(crate) fn named(name: String, dir: PathBuf) -> Result<Self, Error> {

@@ -14,6 +14,8 @@ use crate::manifest::Manifest;
 pub struct Lane {
     /// Its GPUs. If there are none, no kernel is skipped for its targets.
     pub gpus: Vec<TargetId>,
+    /// Whether it is known to have no GPU, so that every kernel is skipped.
+    pub cpu_only: bool,
     /// The backends that were asked for. If there are some, `rocm` must be one.
     pub backends: Vec<String>,
     /// The variants to choose from. If there are none, each kernel is asked for its own.
@@ -30,6 +32,7 @@ impl Default for Lane {
     fn default() -> Self {
         Self {
             gpus: Vec::new(),
+            cpu_only: false,
             backends: Vec::new(),
             variants: Vec::new(),
             torch: None,
@@ -51,6 +54,8 @@ pub enum Skip {
     NoRocmBuild,
     /// Its flake has no `backendCi.rocm`.
     NotInFlake,
+    /// The lane has no GPU.
+    NoGpu,
     /// It is built only for other GPUs.
     OtherGpus {
         /// The targets that it lists.
@@ -74,19 +79,22 @@ impl Lane {
         if !manifest.has_rocm_build() {
             return Some(Skip::NoRocmBuild);
         }
+        if self.cpu_only {
+            return Some(Skip::NoGpu);
+        }
         let targets = manifest.rocm_archs()?;
-        // A target that is not understood may be this GPU.
-        let fits = |target: &String| {
-            let target = target.parse::<TargetId>().ok();
-            target.is_none_or(|target| self.gpus.iter().any(|gpu| target.may_run_on(gpu)))
-        };
-        let misses = !self.gpus.is_empty() && !targets.iter().any(fits);
+        let misses = !self.gpus.is_empty() && !self.gpus.iter().any(|gpu| fits(&targets, gpu));
         misses.then(|| Skip::OtherGpus { targets, gpus: self.gpus.clone() })
     }
 
     pub(crate) fn listed_variants(&self) -> Vec<&str> {
         given(&self.variants).collect()
     }
+}
+
+/// A target that is not understood may be this GPU.
+pub(crate) fn fits(targets: &[String], gpu: &TargetId) -> bool {
+    targets.iter().any(|it| it.parse::<TargetId>().ok().is_none_or(|target| target.may_run_on(gpu)))
 }
 
 /// Workflows pass `--backends "$BACKENDS"`, so an empty item is no item.
@@ -101,6 +109,7 @@ impl fmt::Display for Skip {
             Self::OptedOut => write!(f, "it has a .skip-pr-ci file"),
             Self::NoRocmBuild => write!(f, "its build.toml has no ROCm build"),
             Self::NotInFlake => write!(f, "its flake has no ROCm build"),
+            Self::NoGpu => write!(f, "this lane has no GPU"),
             Self::OtherGpus { targets, gpus } => {
                 let mut gpus: Vec<_> = gpus.iter().map(TargetId::to_string).collect();
                 gpus.dedup();

@@ -48,6 +48,9 @@ pub enum Error {
     /// The manifest makes no graph.
     #[error(transparent)]
     Graph(#[from] rocsift_depgraph::Error),
+    /// A Hugging Face kernel cannot be read or planned.
+    #[error(transparent)]
+    Kernels(#[from] rocsift_kernels::Error),
     /// One of dependency-parser's files cannot be read or written.
     #[error(transparent)]
     Map(#[from] rocsift_depmap::Error),
@@ -72,6 +75,9 @@ impl Error {
             | Self::BuildTree(rocsift_baseline::Error::Program { .. }) => 3,
             Self::Report(
                 rocsift_report::Error::Upload { .. } | rocsift_report::Error::Write { .. },
+            ) => 3,
+            Self::Kernels(
+                rocsift_kernels::Error::Program { .. } | rocsift_kernels::Error::BrokenTorch(_),
             ) => 3,
             _ => 2,
         }

@@ -21,6 +21,7 @@ pub mod compat;
 mod config;
 mod error;
 mod init;
+pub mod kernels;
 mod lanes;
 mod ninja;
 mod plan;

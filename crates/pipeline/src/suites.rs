@@ -44,6 +44,17 @@ impl Suites {
     ) -> Result<Self, Error> {
         let tree = tree(project, graph, deleted)?;
         let (asked, others) = pick(specs(project, &tree)?, &project.request.suites)?;
+        let suites = Self::new(tree, asked, others)?;
+        suites.check_not_empty(project)?;
+        Ok(suites)
+    }
+
+    /// Lists these suites in place of the project's own. They may be empty.
+    pub(crate) fn of(project: &Project<'_>, specs: Vec<SuiteSpec>) -> Result<Self, Error> {
+        Self::new(tree(project, None, Vec::new())?, specs, Vec::new())
+    }
+
+    fn new(tree: Tree, asked: Vec<SuiteSpec>, others: Vec<SuiteSpec>) -> Result<Self, Error> {
         let peers: Vec<_> = asked.iter().map(|spec| spec.suite.clone()).collect();
         let mut suites = Self {
             listed: Vec::new(),
@@ -56,7 +67,6 @@ impl Suites {
             let name = spec.suite.name.clone();
             suites.add(spec, &peers).map_err(|cause| Error::Suite { suite: name, cause })?;
         }
-        suites.check_not_empty(project)?;
         Ok(suites)
     }
 

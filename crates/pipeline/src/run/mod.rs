@@ -3,6 +3,7 @@
 mod builder;
 mod host;
 mod jobs;
+pub(crate) mod kernels;
 mod prepare;
 mod record;
 mod settle;
@@ -51,6 +52,18 @@ pub fn run(
     options: &RunOptions,
     observer: Observer<'_>,
 ) -> Result<Finished, Error> {
+    into_bundle(request, options, observer, &|preparation, bundle| {
+        execute(preparation, preparation.prepare()?, bundle)
+    })
+}
+
+/// Writes the bundle however `fill` ends. That tells whether the machine was at fault.
+fn into_bundle(
+    request: &Request,
+    options: &RunOptions,
+    observer: Observer<'_>,
+    fill: &dyn Fn(&Preparation<'_>, &mut Bundle) -> Result<bool, Error>,
+) -> Result<Finished, Error> {
     // An earlier green verdict must not outlive a run that could not even start.
     let project = Project::open(request, observer)
         .inspect_err(|_| options.out.iter().for_each(|out| _ = rocsift_report::clear(out)))?;
@@ -59,7 +72,9 @@ pub fn run(
     rocsift_report::clear(&out)?;
     let mut bundle = record::bundle(&project, options);
 
-    let outcome = execute(&project, options, &out, &mut bundle);
+    let outcome = Host::find(&project, options).and_then(|host| {
+        fill(&Preparation { project: &project, options, host: &host, out: &out }, &mut bundle)
+    });
     bundle.run.signal = request.cancel.signal();
     bundle.run.seconds = record::now() - bundle.run.started;
     let machine_failed = match outcome {
@@ -82,16 +97,13 @@ pub fn run(
 
 /// Fills the bundle, and tells whether the machine was at fault.
 fn execute(
-    project: &Project<'_>,
-    options: &RunOptions,
-    out: &Path,
+    &Preparation { project, options, host, out }: &Preparation<'_>,
+    prepared: Prepared,
     bundle: &mut Bundle,
 ) -> Result<bool, Error> {
-    let host = Host::find(project, options)?;
-    let prepared = Preparation { project, options, host: &host, out }.prepare()?;
-    let mut how = runner_options(project, options, &host, out)?;
+    let mut how = runner_options(project, options, host, out)?;
     how.fingerprint = record::run_fingerprint(project, &prepared, out);
-    record::add_plan(bundle, &prepared, &host, options, &how.durations);
+    record::add_plan(bundle, &prepared, host, options, &how.durations);
 
     (project.observer)(Progress::Testing(prepared.jobs.len()));
     let on_event = |event: rocsift_runner::Event<'_>| (project.observer)(Progress::Test(event));

@@ -129,7 +129,7 @@ impl Preparation<'_> {
         }
     }
 
-    fn build(
+    pub(super) fn build(
         &self,
         mut plan: Plan,
         mut suites: Suites,
