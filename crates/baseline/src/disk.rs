@@ -15,6 +15,8 @@ use crate::error::{At, Error};
 
 /// The most that is read from one file, or unpacked from it.
 pub(crate) const LIMIT: u64 = 256 << 20;
+/// The most quotes and opening brackets in a packed file.
+const MOST_MARKS: usize = 16 << 20;
 
 /// Reads a regular file. A FIFO would block and a device might never end.
 pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -51,7 +53,12 @@ pub(crate) fn write_packed(path: &Path, value: &impl Serialize) -> io::Result<()
 
 /// The JSON inside what [`write_packed`] wrote.
 pub(crate) fn unpack(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    read_bounded(flate2::read::GzDecoder::new(bytes))
+    let json = read_bounded(flate2::read::GzDecoder::new(bytes))?;
+    // An empty string or list takes three bytes here, and eight times that once it is parsed.
+    if memchr::memchr2_iter(b'"', b'[', &json).nth(MOST_MARKS).is_some() {
+        return Err(io::Error::other("it holds too many strings and lists"));
+    }
+    Ok(json)
 }
 
 /// Waits until no other process holds the lock `name` in the build tree. Dropping the file frees it.
@@ -59,7 +66,8 @@ pub(crate) fn lock(build_dir: &Path, name: &str) -> Result<File, Error> {
     let dir = build_dir.join(".rocsift");
     fs::create_dir_all(&dir).at(&dir)?;
     let path = dir.join(name);
-    let file = File::create(&path).at(&path)?;
+    // Opening a FIFO for writing alone would block.
+    let file = File::options().read(true).append(true).create(true).open(&path).at(&path)?;
     file.lock().at(&path)?;
     Ok(file)
 }

@@ -40,6 +40,7 @@ pub use tree::BuildTree;
 
 /// Where a project lies and how it is configured.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Project {
     /// The root of the git work tree.
     pub repository: PathBuf,

@@ -1,5 +1,6 @@
 //! Brings a manifest up to date, running the configure step no more often than Ninja would.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, SystemTime};
@@ -8,7 +9,7 @@ use rocsift_ninja::{Edge, Manifest};
 
 use crate::cache::Cache;
 use crate::disk;
-use crate::error::Error;
+use crate::error::{At, Error};
 
 /// The files whose change makes Ninja regenerate the manifest, as absolute paths.
 pub fn configure_inputs(manifest: &Manifest) -> Vec<PathBuf> {
@@ -103,6 +104,10 @@ fn is_plainly_fresh(manifest: &Manifest, written: Option<SystemTime>) -> Result<
             }
             Some(_) => fresh = false,
             None => {}
+        }
+        if path(input).metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            // CMake would wait on a FIFO, and read a device, for ever.
+            return Err(io::Error::other("not a regular file")).at(&path(input));
         }
         let modified = disk::modified(&path(input));
         let is_older = modified.is_some() && modified <= written;

@@ -64,7 +64,7 @@ impl Change {
     pub fn new_contents(&self, file: &ChangedFile) -> Option<Vec<u8>> {
         match self.versions.get(&file.path)?.new.as_ref()? {
             Text::Committed(blob) => blob.read(),
-            Text::OnDisk => std::fs::read(&file.path).ok(),
+            Text::OnDisk => file.path.is_file().then(|| std::fs::read(&file.path).ok())?,
         }
     }
 }
@@ -90,6 +90,7 @@ impl ChangedFile {
 
 /// What happened to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum ChangeKind {
     /// It is new.
     Added,

@@ -49,8 +49,9 @@ fn homes(build: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
         if ["lit.site.cfg.py", "lit.site.cfg"].iter().any(|name| dir.join(name).is_file()) {
             lit.push(dir.clone());
         }
+        // One that cannot be read must fail the listing, or its tests would vanish unnoticed.
         if !ctest.iter().any(|outer| dir.starts_with(outer))
-            && dir.join("CTestTestfile.cmake").is_file()
+            && dir.join("CTestTestfile.cmake").symlink_metadata().is_ok()
         {
             ctest.push(dir);
         }

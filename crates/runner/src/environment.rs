@@ -32,13 +32,13 @@ const GPU_PREFIXES: &[&str] = &["AMD_", "CUDA_VISIBLE_", "GPU_", "HIP_", "HSA_",
 
 /// The inherited variables that are set and that [`Launch::in_suite`](crate::Launch::in_suite)
 /// removes, because they filter tests or hide failures. A suite's own `env` may set them again.
-pub fn stripped_variables() -> impl Iterator<Item = &'static str> {
+pub(crate) fn stripped_variables() -> impl Iterator<Item = &'static str> {
     STRIPPED.iter().copied().filter(|name| env::var_os(name).is_some())
 }
 
 /// The names of the inherited ROCm variables, which a runner that filters the environment must
 /// forward.
-pub fn gpu_variables() -> impl Iterator<Item = OsString> {
+pub(crate) fn gpu_variables() -> impl Iterator<Item = OsString> {
     env::vars_os().map(|(name, _)| name).filter(|name| {
         GPU_PREFIXES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
     })

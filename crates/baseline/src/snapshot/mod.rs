@@ -123,7 +123,7 @@ impl Snapshot {
         let snapshot: Self =
             serde_json::from_slice(&json).map_err(|error| bad(error.to_string()))?;
         if !snapshot.is_sound() {
-            return Err(bad("it refers to entries that it does not hold".into()));
+            return Err(bad("its steps refer to entries that it lacks, or to too many".into()));
         }
         Ok(snapshot)
     }

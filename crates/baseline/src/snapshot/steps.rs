@@ -17,6 +17,11 @@ use crate::error::Error;
 type WordId = u32;
 type ListId = u32;
 
+/// Steps share lists and lists share words, so a small file could name terabytes of outputs.
+const MOST_OUTPUT_BYTES: usize = 1 << 30;
+/// About what an output costs in a difference, besides its name.
+const BYTES_PER_OUTPUT: usize = 256;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Steps {
     words: Vec<String>,
@@ -54,7 +59,8 @@ impl Steps {
         Ok(Self { words: by_id(recorder.words), lists: by_id(recorder.lists), steps })
     }
 
-    /// Whether every id leads somewhere, which a file from outside must show before it is used.
+    /// Whether every id leads somewhere and the outputs fit in memory, which a file from outside
+    /// must show before it is used.
     pub(super) fn is_sound(&self) -> bool {
         let mut words = self.lists.iter().flatten().chain(self.steps.iter().map(|step| &step.key));
         let mut lists = self.steps.iter().flat_map(|step| {
@@ -62,6 +68,13 @@ impl Steps {
         });
         words.all(|&id| (id as usize) < self.words.len())
             && lists.all(|id| (id as usize) < self.lists.len())
+            && self.has_few_outputs()
+    }
+
+    fn has_few_outputs(&self) -> bool {
+        let mut outputs = self.steps.iter().flat_map(|step| &self.lists[step.outputs as usize]);
+        let spend = |left: usize, &id| left.checked_sub(self.word(id).len() + BYTES_PER_OUTPUT);
+        outputs.try_fold(MOST_OUTPUT_BYTES, spend).is_some()
     }
 
     pub(super) fn compare(&self, today: &Self, place: &Place) -> Vec<StepChange> {

@@ -1,6 +1,6 @@
 //! Checking the base out, and keeping its result.
 
-use rocsift_baseline::{Error, Project};
+use rocsift_baseline::Error;
 use rocsift_testkit::Scratch;
 
 use crate::fixture::{Repo, plain, require_tools};
@@ -122,8 +122,8 @@ fn a_configure_script_is_the_bases_own() {
     repo.dir.script("setup.sh", "cmake -G Ninja -B \"$1\" -DV=0");
     repo.rebase();
     repo.edit("setup.sh", "V=0", "V=1").dir.sh("sh setup.sh build");
-    let project =
-        Project { configure: Some(vec!["./setup.sh".into(), "{build}".into()]), ..repo.project() };
+    let mut project = repo.project();
+    project.configure = Some(vec!["./setup.sh".into(), "{build}".into()]);
     assert_eq!(repo.lines(&repo.compare(&project).unwrap()), CHANGED);
 }
 

@@ -182,7 +182,8 @@ fn each_configuration_has_its_own_difference() {
     repo.edit("CMakeLists.txt", ":0>", ":1>").dir.sh("cmake -G 'Ninja Multi-Config' -B build");
     assert_eq!(repo.tree().default_configuration(), Some("Debug"));
     assert_eq!(repo.difference(), [""; 0]);
-    let release = rocsift_baseline::Project { config: Some("release".into()), ..repo.project() };
+    let mut release = repo.project();
+    release.config = Some("release".into());
     assert_eq!(repo.lines(&repo.compare(&release).unwrap()), ["test t: `0` became `1`"]);
 }
 

@@ -84,6 +84,13 @@ fn a_damaged_snapshot_is_refused_or_harmless() {
     assert!(newer.unwrap_err().to_string().contains("format 2"));
     assert!(repack(json.replace("\"key\":0", "\"key\":9999").as_bytes()).is_err());
 
+    let step = r#"{"key":0,"outputs":0,"command":null,"inputs":0,"after":0,"reach":0},"#;
+    let multiplied = json
+        .replacen("\"lists\":[[", &format!("\"lists\":[[{}", "0,".repeat(5000)), 1)
+        .replacen("\"steps\":[", &format!("\"steps\":[{}", step.repeat(5000)), 1);
+    assert!(repack(multiplied.as_bytes()).unwrap_err().to_string().contains("to too many"));
+    assert!(repack(&vec![b'['; 17 << 20]).unwrap_err().to_string().contains("too many strings"));
+
     let mut random = fastrand::Rng::with_seed(4);
     let mut noticed = 0;
     for _ in 0..200 {

@@ -73,6 +73,7 @@ impl Project {
                 ChangeKind::Deleted => 'D',
                 ChangeKind::Modified => 'M',
                 ChangeKind::ModeChanged => 'T',
+                _ => '?',
             };
             let path = file.path.strip_prefix(self.0.path("repo")).unwrap();
             format!("{letter} {}{}", path.display(), if file.is_folder { "/" } else { "" })

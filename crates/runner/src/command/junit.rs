@@ -1,7 +1,7 @@
 //! Judges a command by the JUnit files that it wrote in this run.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,6 +14,9 @@ use crate::{Error, Status};
 
 /// Longer than a tick of the clock that stamps files.
 const TICK: Duration = Duration::from_millis(20);
+/// The XML reader holds one whole tag or text in memory, and the names of all open elements.
+const MAX_PIECE: u64 = 256 << 20;
+const MAX_DEPTH: u64 = 1000;
 
 /// The files that matched before the command started.
 pub(super) struct Earlier(FxHashMap<PathBuf, Option<Stamp>>);
@@ -33,25 +36,17 @@ impl Earlier {
     pub(super) fn finding(self, glob: &str) -> Result<Finding, Error> {
         let mut files = globs::files(glob)?;
         files.retain(|file| self.0.get(file) != Some(&stamp(file)));
+        if files.is_empty() {
+            return Ok(Some((Status::Failed, format!("it wrote no file that matches {glob}"))));
+        }
         let mut tally = Tally::default();
         for file in &files {
-            if let Err(cause) = tally.read(file) {
+            let opened = File::open(file).map_err(|error| error.to_string());
+            if let Err(cause) = opened.and_then(|opened| tally.read(BufReader::new(opened))) {
                 return Ok(Some((Status::Failed, format!("{}: {cause}", file.display()))));
             }
         }
-        Ok(match tally.failure.or(tally.counted_failure) {
-            Some(failure) => Some((Status::Failed, failure)),
-            None if files.is_empty() => {
-                Some((Status::Failed, format!("it wrote no file that matches {glob}")))
-            }
-            None if tally.cases == 0 => {
-                Some((Status::Failed, "its JUnit files hold no test".into()))
-            }
-            None if tally.skipped == tally.cases => {
-                Some((Status::Skipped, "all its cases were skipped".into()))
-            }
-            None => None,
-        })
+        Ok(tally.finding())
     }
 }
 
@@ -60,7 +55,7 @@ fn stamp(file: &Path) -> Option<Stamp> {
 }
 
 #[derive(Default)]
-struct Tally {
+pub(crate) struct Tally {
     cases: u64,
     skipped: u64,
     /// The name of the latest case, and whether it is counted as skipped.
@@ -73,13 +68,20 @@ struct Tally {
 }
 
 impl Tally {
-    fn read(&mut self, file: &Path) -> Result<(), String> {
-        let file = File::open(file).map_err(|error| error.to_string())?;
-        let mut reader = quick_xml::Reader::from_reader(BufReader::new(file));
+    pub(crate) fn read(&mut self, xml: impl BufRead) -> Result<(), String> {
+        let mut reader = quick_xml::Reader::from_reader(xml.take(MAX_PIECE));
         let (mut buffer, mut open, mut is_empty) = (Vec::new(), 0_u64, true);
         loop {
             buffer.clear();
-            match reader.read_event_into(&mut buffer).map_err(|error| error.to_string())? {
+            reader.get_mut().set_limit(MAX_PIECE);
+            let event = reader.read_event_into(&mut buffer);
+            if reader.get_ref().limit() == 0 {
+                return Err(format!("a tag or text is longer than {} MiB", MAX_PIECE >> 20));
+            }
+            match event.map_err(|error| error.to_string())? {
+                Event::Start(_) if open == MAX_DEPTH => {
+                    return Err(format!("elements are nested more than {MAX_DEPTH} deep"));
+                }
                 Event::Start(tag) => {
                     (open, is_empty) = (open + 1, false);
                     self.element(&tag);
@@ -96,6 +98,19 @@ impl Tally {
         }
     }
 
+    pub(crate) fn finding(self) -> Finding {
+        match self.failure.or(self.counted_failure) {
+            Some(failure) => Some((Status::Failed, failure)),
+            None if self.cases == 0 => {
+                Some((Status::Failed, "its JUnit files hold no test".into()))
+            }
+            None if self.skipped == self.cases => {
+                Some((Status::Skipped, "all its cases were skipped".into()))
+            }
+            None => None,
+        }
+    }
+
     fn element(&mut self, tag: &BytesStart<'_>) {
         let value = |name: &str| {
             let raw = tag
@@ -107,6 +122,7 @@ impl Tally {
             let raw = String::from_utf8_lossy(&raw);
             quick_xml::escape::unescape(&raw).map_or_else(|_| raw.to_string(), Into::into)
         };
+        let counts = |key| value(key).parse::<u64>().is_ok_and(|count| count > 0);
         match tag.local_name().as_ref() {
             b"testcase" => {
                 self.cases += 1;
@@ -121,14 +137,8 @@ impl Tally {
             }
             b"skipped" if !self.not_run || value("message").starts_with("SKIP_") => self.skip(),
             b"failure" | b"error" | b"skipped" => self.fail(&value("message")),
-            b"testsuite" | b"testsuites" => {
-                if ["failures", "errors"]
-                    .iter()
-                    .any(|key| value(key).parse::<u64>().is_ok_and(|n| n > 0))
-                {
-                    self.counted_failure =
-                        Some(format!("suite `{}` counts a failure", value("name")));
-                }
+            b"testsuite" | b"testsuites" if counts("failures") || counts("errors") => {
+                self.counted_failure = Some(format!("suite `{}` counts a failure", value("name")));
             }
             _ => {}
         }

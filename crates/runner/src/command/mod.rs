@@ -1,9 +1,9 @@
 //! The adapter for any programs, judged by their exit status, TAP or JUnit files.
 
 mod globs;
-mod junit;
+pub(crate) mod junit;
 mod matrix;
-mod tap;
+pub(crate) mod tap;
 mod uses;
 
 use rocsift_inventory::Inventory;

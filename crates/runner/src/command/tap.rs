@@ -5,7 +5,7 @@ use crate::{Log, Sink, Status, Stream};
 
 const MAX_LINE: usize = 64 << 10;
 
-pub(super) struct Tap<'l> {
+pub(crate) struct Tap<'l> {
     log: &'l mut Log,
     line: Vec<u8>,
     /// A driver may print the reports of several programs, one after another.
@@ -34,7 +34,7 @@ impl Sink for Tap<'_> {
 }
 
 impl<'l> Tap<'l> {
-    pub(super) fn new(log: &'l mut Log) -> Self {
+    pub(crate) fn new(log: &'l mut Log) -> Self {
         let (line, first_skip, first_failure) = (Vec::new(), None, None);
         Self {
             log,
@@ -49,7 +49,7 @@ impl<'l> Tap<'l> {
         }
     }
 
-    pub(super) fn finding(mut self) -> Finding {
+    pub(crate) fn finding(mut self) -> Finding {
         self.end_line();
         let Self { plans, planned, ran, .. } = self;
         let failure = match self.first_failure {

@@ -34,7 +34,10 @@ pub fn declared_ctest_tests(
 }
 
 /// Reads the text of one `CTestTestfile.cmake`. It opens no file that the text names.
-pub fn parse_ctest_file(bytes: &[u8], config: Option<&str>) -> Result<Vec<DeclaredTest>, Error> {
+pub(crate) fn declared_in_text(
+    bytes: &[u8],
+    config: Option<&str>,
+) -> Result<Vec<DeclaredTest>, Error> {
     struct Alone<'a>(&'a [u8]);
     impl Surroundings for Alone<'_> {
         fn exists(&self, path: &Path) -> bool {

@@ -10,12 +10,15 @@ use super::syntax::{self, Argument};
 
 /// No value may grow beyond this, however its variables double.
 const MAX_VALUE: usize = 16 << 20;
+const MAX_ARGUMENTS: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Variables {
     pub(super) values: FxHashMap<String, String>,
     /// How many bytes all references have expanded to.
     expanded: Cell<usize>,
+    /// Whether a limit was passed. Then ctest must not be asked either, for it has none.
+    pub(super) exhausted: Cell<bool>,
 }
 
 impl Variables {
@@ -26,6 +29,8 @@ impl Variables {
             let value = self.value(argument)?;
             match argument {
                 Argument::Bare(_) if value.is_empty() || value.contains(';') => {
+                    let items = memchr::memchr_iter(b';', value.as_bytes()).count();
+                    self.require(values.len() + items <= MAX_ARGUMENTS)?;
                     values.extend(syntax::list(&value));
                 }
                 _ => values.push(value),
@@ -47,9 +52,8 @@ impl Variables {
                 let (name, after) = reference.split_once('}')?;
                 let found = self.get(name)?;
                 self.expanded.set(self.expanded.get() + found.len());
-                if value.len() + found.len() > MAX_VALUE || self.expanded.get() > 16 * MAX_VALUE {
-                    return None;
-                }
+                self.require(value.len() + found.len() <= MAX_VALUE)?;
+                self.require(self.expanded.get() <= 16 * MAX_VALUE)?;
                 value.push_str(found);
                 rest = after;
             } else if rest.starts_with("$ENV{") || rest.starts_with("$CACHE{") {
@@ -64,6 +68,11 @@ impl Variables {
             }
         }
         Some(value + rest)
+    }
+
+    fn require(&self, within_limit: bool) -> Option<()> {
+        self.exhausted.update(|exhausted| exhausted || !within_limit);
+        within_limit.then_some(())
     }
 
     /// A variable that nobody set is empty, unless it may be one of ctest's own.

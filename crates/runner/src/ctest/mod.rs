@@ -24,7 +24,8 @@ use std::time::Duration;
 
 use rocsift_inventory::Inventory;
 
-pub use self::declared::{DeclaredTest, declared_ctest_tests, parse_ctest_file};
+pub(crate) use self::declared::declared_in_text;
+pub use self::declared::{DeclaredTest, declared_ctest_tests};
 use self::hooks::Hooks;
 use self::program::Program;
 use self::read::Listing;

@@ -40,8 +40,9 @@ pub(super) trait Surroundings {
         Ok(())
     }
 
+    /// A file that cannot be reached, as through a loop of links, is not taken for absent.
     fn exists(&self, path: &Path) -> bool {
-        path.exists()
+        path.try_exists().unwrap_or(true)
     }
 
     fn read(&self, file: &Path) -> std::io::Result<String> {
@@ -77,6 +78,7 @@ pub(super) fn read(
         dir: root.into(),
         open: Vec::new(),
         discovery: None,
+        environment_size: 0,
         work: 0,
     };
     reader.set("CTEST_CONFIGURATION_TYPE", config.unwrap_or(""));
@@ -95,6 +97,8 @@ struct Reader<'r> {
     /// The files being read, outermost first.
     open: Vec<Arc<Path>>,
     discovery: Option<usize>,
+    /// The bytes of `listing.environment`, which every test gets a copy of.
+    environment_size: usize,
     work: usize,
 }
 
@@ -209,6 +213,13 @@ impl Reader<'_> {
                 }
                 _ => !active || self.call(source, call)?,
             };
+            if self.variables.exhausted.get() {
+                return Err(malformed(
+                    &source.path,
+                    call.line,
+                    "variables expand beyond the limit",
+                ));
+            }
             if !understood {
                 self.listing.puzzles.push((source.path.clone(), call.line));
             }
@@ -237,23 +248,12 @@ impl Reader<'_> {
         self.spend(&source.path, call.line, 64 * args.len())?;
         match (call.name.as_str(), &args[..]) {
             ("add_test", [name, command @ ..]) if !command.is_empty() => {
+                self.spend(&source.path, call.line, self.environment_size)?;
                 self.add_test(source, name, command);
             }
             ("set_tests_properties", _) => return self.set_properties(source, call.line, &args),
             ("set_directory_properties", [_, properties @ ..]) => {
-                let labels: Vec<_> =
-                    entry::pairs(properties).filter(|(key, _)| key == "LABELS").collect();
-                self.spend(&source.path, call.line, self.listing.entries.len() / 8)?;
-                let here = self
-                    .listing
-                    .entries
-                    .iter_mut()
-                    .filter(|entry| Arc::ptr_eq(&entry.dir, &self.dir));
-                // ctest goes by the working directory, and so passes over tests that set their own.
-                let dir = self.dir.clone();
-                for entry in here.filter(|entry| entry.cwd(&dir) == *dir) {
-                    entry.properties.extend(labels.iter().cloned());
-                }
+                self.set_labels(source, call.line, properties)?;
             }
             ("subdirs", folders) | ("add_subdirectory", folders @ [_]) => {
                 for folder in folders {
@@ -263,6 +263,9 @@ impl Reader<'_> {
             ("include", [file, options @ ..]) => return self.include(file, options),
             ("set", [name, values @ ..]) => match name.strip_prefix("ENV{") {
                 Some(name) => {
+                    self.environment_size += size_of_words(&args);
+                    let copies = self.listing.entries.len().saturating_mul(size_of_words(&args));
+                    self.spend(&source.path, call.line, copies)?;
                     let name = name.trim_end_matches('}').to_owned();
                     self.listing.environment.push((name, values.join(";")));
                 }
@@ -307,8 +310,7 @@ impl Reader<'_> {
         let (names, properties) = (&args[..at], &args[at + 1..]);
         let tests: usize =
             names.iter().filter_map(|name| self.by_name.get(name)).map(Vec::len).sum();
-        let size: usize = properties.iter().map(|word| word.len() + 32).sum();
-        self.spend(&source.path, line, tests.saturating_mul(size + 1))?;
+        self.spend(&source.path, line, tests.saturating_mul(size_of_words(properties) + 1))?;
         for &index in names.iter().filter_map(|name| self.by_name.get(name)).flatten() {
             let entry = &mut self.listing.entries[index];
             entry.properties.extend(entry::pairs(properties));
@@ -317,6 +319,26 @@ impl Reader<'_> {
             }
         }
         Ok(true)
+    }
+
+    fn set_labels(
+        &mut self,
+        source: &Source,
+        line: usize,
+        properties: &[String],
+    ) -> Result<(), Error> {
+        let dir = self.dir.clone();
+        // ctest goes by the working directory, and so passes over tests that set their own.
+        let is_here = |entry: &Entry| Arc::ptr_eq(&entry.dir, &dir) && entry.cwd(&dir) == *dir;
+        let entries = &self.listing.entries;
+        let here: Vec<_> = (0..entries.len()).filter(|&index| is_here(&entries[index])).collect();
+        let copies = here.len().saturating_mul(size_of_words(properties));
+        self.spend(&source.path, line, copies.saturating_add(entries.len() / 8))?;
+        for index in here {
+            let labels = entry::pairs(properties).filter(|(key, _)| key == "LABELS");
+            self.listing.entries[index].properties.extend(labels);
+        }
+        Ok(())
     }
 
     fn include(&mut self, file: &str, options: &[String]) -> Result<bool, Error> {
@@ -373,6 +395,11 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+/// About how much memory a copy of these takes.
+fn size_of_words(words: &[String]) -> usize {
+    words.iter().map(|word| word.len() + 32).sum()
 }
 
 fn malformed(file: &Path, line: usize, cause: &str) -> Error {

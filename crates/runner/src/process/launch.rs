@@ -46,7 +46,7 @@ impl Launch {
         Self { program, args: Vec::new(), dir: None, env, split: false, channel: false }
     }
 
-    /// A program in a suite's folder, with its variables and without the [`stripped_variables`].
+    /// A program in a suite's folder, with its variables and without those that filter tests.
     pub fn in_suite(suite: &Suite, program: impl Into<OsString>) -> Self {
         let launch = stripped_variables().fold(Self::new(program), Self::env_remove);
         launch.dir(&suite.dir).envs(&suite.env)

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -30,14 +30,14 @@ pub(super) struct Journal {
 
 /// What a resumed journal holds.
 #[derive(Default)]
-pub(super) struct Earlier {
+pub(crate) struct Earlier {
     /// Each with its job.
-    pub(super) results: Vec<(usize, TestResult)>,
+    pub(crate) results: Vec<(usize, TestResult)>,
     pub(super) problems: Vec<Problem>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Header {
+pub(crate) struct Header {
     schema: u32,
     #[serde(default)]
     fingerprint: String,
@@ -63,7 +63,10 @@ impl Journal {
         let journal = Self { bundle, path, lock, torn: Mutex::new(false) };
         let header = Header::of(plan);
         let (earlier, length) = match plan.options.resume {
-            true => journal.read(&header, plan.jobs.len())?,
+            true => {
+                let source = BufReader::new(journal.lock.file());
+                read(source, &journal.path, &header, plan.jobs.len())?
+            }
             false => (Earlier::default(), 0),
         };
         journal.lock.file().set_len(length).map_err(Error::io(&journal.path))?;
@@ -119,67 +122,75 @@ impl Journal {
             .inspect_err(|_| *torn = true)
             .map_err(Error::io(&self.path))
     }
+}
 
-    /// Returns the entries, and the length of the whole lines.
-    fn read(&self, expected: &Header, jobs: usize) -> Result<(Earlier, u64), Error> {
-        let mut reader = BufReader::new(self.lock.file());
-        let (mut earlier, mut length, mut line) = (Earlier::default(), 0, Vec::new());
-        let mut positions = HashMap::new();
-        for number in 1.. {
-            line.clear();
-            let read = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line);
-            let read = read.map_err(Error::io(&self.path))? as u64;
-            if !line.ends_with(b"\n") && read < MAX_LINE {
-                break;
-            }
-            length += read;
-            let damaged = || self.refusal(&format!("line {number} is damaged"));
-            if number == 1 {
-                self.check(&serde_json::from_slice(&line).map_err(|_| damaged())?, expected)?;
-                continue;
-            }
-            match serde_json::from_slice(&line).map_err(|_| damaged())? {
-                Entry::Result { job, .. } if job >= jobs => return Err(damaged()),
-                Entry::Result { job, test } => {
-                    let (key, next) = ((job, test.name.clone()), earlier.results.len());
-                    match earlier.results.get_mut(*positions.entry(key).or_insert(next)) {
-                        Some(replaced) => replaced.1 = test.into_owned(),
-                        None => earlier.results.push((job, test.into_owned())),
-                    }
-                }
-                Entry::Problem { suite, blocking, message } => {
-                    let error = Error::Runner { message, output: String::new() };
-                    earlier.problems.push(Problem { suite, blocking, error });
-                }
-            }
-        }
-        Ok((earlier, length))
-    }
-
-    fn check(&self, found: &Header, expected: &Header) -> Result<(), Error> {
-        if found.schema != SCHEMA {
-            return Err(self.refusal("another version of rocsift wrote it"));
-        }
-        if found != expected {
-            return Err(self.refusal("the code or the plan has changed since it was written"));
-        }
-        Ok(())
-    }
-
-    fn refusal(&self, cause: &str) -> Error {
-        let path = self.path.display();
+/// Reads a journal that should start with `expected`. Returns its entries, and the length of its
+/// whole lines.
+pub(crate) fn read(
+    mut source: impl BufRead,
+    path: &Path,
+    expected: &Header,
+    jobs: usize,
+) -> Result<(Earlier, u64), Error> {
+    let refusal = |cause: &str| {
+        let path = path.display();
         Error::Invalid(format!("cannot resume {path}: {cause}; run again without --resume"))
+    };
+    let (mut earlier, mut length, mut line) = (Earlier::default(), 0, Vec::new());
+    let mut positions = HashMap::new();
+    for number in 1.. {
+        line.clear();
+        let read = (&mut source).take(MAX_LINE).read_until(b'\n', &mut line);
+        let read = read.map_err(Error::io(path))? as u64;
+        if !line.ends_with(b"\n") && read < MAX_LINE {
+            break;
+        }
+        length += read;
+        let damaged = || refusal(&format!("line {number} is damaged"));
+        if number == 1 {
+            let found: Header = serde_json::from_slice(&line).map_err(|_| damaged())?;
+            found.check(expected).map_err(refusal)?;
+            continue;
+        }
+        match serde_json::from_slice(&line).map_err(|_| damaged())? {
+            Entry::Result { job, .. } if job >= jobs => return Err(damaged()),
+            Entry::Result { job, test } => {
+                let (key, next) = ((job, test.name.clone()), earlier.results.len());
+                match earlier.results.get_mut(*positions.entry(key).or_insert(next)) {
+                    Some(replaced) => replaced.1 = test.into_owned(),
+                    None => earlier.results.push((job, test.into_owned())),
+                }
+            }
+            Entry::Problem { suite, blocking, message } => {
+                let error = Error::Runner { message, output: String::new() };
+                earlier.problems.push(Problem { suite, blocking, error });
+            }
+        }
     }
+    Ok((earlier, length))
 }
 
 impl Header {
+    pub(crate) fn new(fingerprint: String, jobs: String) -> Self {
+        Self { schema: SCHEMA, fingerprint, jobs }
+    }
+
     fn of(plan: &Plan<'_>) -> Self {
         let mut digest = blake3::Hasher::new();
         for (index, job) in plan.jobs.iter().enumerate() {
             let (suite, name) = (&plan.suite(index).name, plan.name(index));
             digest.update(format!("{suite}\0{}\0{name}\0", job.test).as_bytes());
         }
-        let (fingerprint, jobs) = (plan.options.fingerprint.clone(), digest.finalize().to_string());
-        Self { schema: SCHEMA, fingerprint, jobs }
+        Self::new(plan.options.fingerprint.clone(), digest.finalize().to_string())
+    }
+
+    fn check(&self, expected: &Self) -> Result<(), &'static str> {
+        if self.schema != SCHEMA {
+            return Err("another version of rocsift wrote it");
+        }
+        if self != expected {
+            return Err("the code or the plan has changed since it was written");
+        }
+        Ok(())
     }
 }

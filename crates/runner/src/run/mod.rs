@@ -5,7 +5,7 @@
 
 mod board;
 mod crew;
-mod journal;
+pub(crate) mod journal;
 mod lane;
 mod ledger;
 mod logs;

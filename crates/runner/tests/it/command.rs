@@ -1,6 +1,8 @@
 //! Suites of plain commands.
 
-use rocsift_runner::{CommandTest, Kind, Results, Suite, adapter};
+use std::io::{self, BufReader, Read};
+
+use rocsift_runner::{CommandTest, Kind, Results, Suite, adapter, fuzz};
 use rocsift_testkit::{Scratch, require};
 
 use crate::listed::{Listed, log, tree};
@@ -80,6 +82,13 @@ fn only_fresh_and_whole_junit_files_count() {
     let listed = Listed::new(&suite(&scratch, tests), &tree(&scratch, &[]));
     listed.check_statuses_in_names();
     assert_eq!(listed.adapter.constraints(0).locks.len(), 1);
+}
+
+#[test]
+fn endless_junit_is_refused() {
+    let endless = b"<testcase><system-out>".chain(io::repeat(b'x'));
+    assert!(fuzz::junit(BufReader::new(endless)).unwrap_err().contains("longer than"));
+    assert!(fuzz::junit("<a>".repeat(2000).as_bytes()).unwrap_err().contains("nested"));
 }
 
 #[test]

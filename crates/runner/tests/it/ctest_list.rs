@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use rocsift_runner::{
-    Kind, Status, Suite, adapter, declared_ctest_tests, lit_wrappers, parse_ctest_file,
-};
+use rocsift_runner::{Kind, Status, Suite, adapter, declared_ctest_tests, fuzz, lit_wrappers};
 use rocsift_testkit::{Scratch, require};
 
 use crate::listed::{Listed, releases, tree};
@@ -359,16 +357,30 @@ fn a_wrapper_of_lit_is_covered_only_by_the_same_run() {
 }
 
 #[test]
+fn files_that_multiply_are_refused() {
+    let long = format!("set(a x)\n{}", "set(a ${a}${a})\n".repeat(20));
+    let tests = "add_test(t x)\n".repeat(2000);
+    for text in [
+        format!("{long}{}", "set(a ${a}${a})\n".repeat(99)),
+        format!("set(a x)\n{}add_test(t ${{a}})", "set(a \"${a};${a}\")\n".repeat(21)),
+        format!("{long}{tests}set_directory_properties(PROPERTIES LABELS ${{a}})"),
+        format!("{long}{tests}set(ENV{{A}} ${{a}})"),
+        format!("{long}set(ENV{{A}} ${{a}})\n{tests}"),
+    ] {
+        let error = fuzz::ctest_file(text.as_bytes()).map(drop).unwrap_err().to_string();
+        assert!(error.contains("expand"), "{error}");
+    }
+}
+
+#[test]
 fn bad_files_get_an_error_with_their_line() {
-    let doubling = format!("set(a x)\n{}add_test(t x)", "set(a ${a}${a})\n".repeat(99));
-    assert_eq!(parse_ctest_file(doubling.as_bytes(), None).unwrap()[0].command, ["x"]);
     for (text, expected) in [
         ("\nadd_test(a \"b)", ":2: the string has no closing quote"),
         ("add_test(a [=[b]])", ":1: the bracket is not closed"),
         ("add_test(a\n", ":1: the command has no closing"),
         ("subdirs(. .)", "include each other without end"),
     ] {
-        let error = parse_ctest_file(text.as_bytes(), None).unwrap_err().to_string();
+        let error = fuzz::ctest_file(text.as_bytes()).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
     let pieces: Vec<_> = "add_test( if( else() endif() set( ) \" [=[ ]=] \\ ${ } # \n é NOT ; a"
@@ -377,7 +389,7 @@ fn bad_files_get_an_error_with_their_line() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..5000 {
         let text: String = (0..12).map(|_| pieces[random.usize(..pieces.len())]).collect();
-        if let Err(error) = parse_ctest_file(text.as_bytes(), None) {
+        if let Err(error) = fuzz::ctest_file(text.as_bytes()) {
             assert!(error.to_string().contains("CTestTestfile.cmake:"), "{error}");
         }
     }

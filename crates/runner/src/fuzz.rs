@@ -1,0 +1,35 @@
+//! Runs the parsers on bytes alone, with no file and no process. Not part of the API.
+
+use std::path::Path;
+
+use crate::command::junit::Tally;
+use crate::command::tap::Tap;
+use crate::run::journal::{self, Header};
+use crate::{DeclaredTest, Error, Log, Sink, Status, Stream, ctest};
+
+/// The tests in one `CTestTestfile.cmake`, in the Debug configuration.
+pub fn ctest_file(text: &[u8]) -> Result<Vec<DeclaredTest>, Error> {
+    ctest::declared_in_text(text, Some("Debug"))
+}
+
+/// The status of a command that exits with 0 and prints TAP in these pieces.
+pub fn tap<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Status {
+    let mut log = Log::default();
+    let mut tap = Tap::new(&mut log);
+    pieces.into_iter().for_each(|piece| tap.take(Stream::Stdout, piece));
+    tap.finding().map_or(Status::Passed, |(status, _)| status)
+}
+
+/// The status of a command that exits with 0 and writes this JUnit file.
+pub fn junit(xml: impl std::io::BufRead) -> Result<Status, String> {
+    let mut tally = Tally::default();
+    tally.read(xml)?;
+    Ok(tally.finding().map_or(Status::Passed, |(status, _)| status))
+}
+
+/// How many results a resumed run of four jobs takes from a journal, and how many bytes it keeps.
+pub fn journal(text: &[u8]) -> Result<(usize, u64), Error> {
+    let header = Header::new("code".into(), "jobs".into());
+    let (earlier, length) = journal::read(text, Path::new("journal.jsonl"), &header, 4)?;
+    Ok((earlier.results.len(), length))
+}
