@@ -117,7 +117,7 @@ impl TargetId {
         let text = &isa[isa.find("gfx").or_else(|| isa.rfind(SPIRV))?..];
         let (name, features) = text.split_at(text.find([':', '+']).unwrap_or(text.len()));
         // The bundler ends the name of a processor that it does not know with a dash.
-        let name = name.trim_end_matches('-');
+        let name = &name.trim_end_matches('-').to_ascii_lowercase();
         let mut target = Self::plain(name);
         if let Some(legacy) = features.strip_prefix('+') {
             target.xnack = legacy.contains("xnack").then_some(true);

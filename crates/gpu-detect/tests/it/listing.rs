@@ -104,6 +104,12 @@ fn each_failure_names_its_cure() {
 }
 
 #[test]
+fn a_processor_is_named_as_a_target_would_be() {
+    let machine = parse(rocminfo(&[("gfx90A", "")])).unwrap();
+    assert_eq!(machine.gpus[0].target(), "gfx90A".parse().unwrap());
+}
+
+#[test]
 fn a_complaint_does_not_undo_a_finished_listing() {
     let said = "ROCk module is NOT loaded\nHSA Error: Vega 20 disabled.\n";
     let machine = parse(format!("{said}{}", rocminfo(&[]))).unwrap();
