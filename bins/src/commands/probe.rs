@@ -64,6 +64,10 @@ impl Probe {
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
+    // A FIFO might block for ever. A shell's pipe, such as `<(...)`, has no real path.
+    if !path.is_file() && path.canonicalize().is_ok() {
+        return Err(io::Error::other("not a regular file"));
+    }
     let source: Box<dyn Read> =
         if path == "-" { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
     let mut bytes = Vec::new();

@@ -114,7 +114,7 @@ pub(crate) fn recorded(
 ) -> Vec<PathBuf> {
     let logged = log.and_then(|log| log.get(output));
     let paths = logged.map(|deps| deps.paths().map(Path::to_owned).collect()).or_else(|| {
-        let text = fs::read(build_dir.join(depfile?)).ok()?;
+        let text = fs::read(Some(build_dir.join(depfile?)).filter(|path| path.is_file())?).ok()?;
         Some(Depfile::parse(&text).ok()?.prerequisites)
     });
     paths.unwrap_or_default().iter().map(|path| absolute(build_dir, path)).collect()

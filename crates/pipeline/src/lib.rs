@@ -19,6 +19,7 @@ mod analysis;
 pub mod audit;
 pub mod compat;
 mod config;
+mod disk;
 mod error;
 mod init;
 pub mod kernels;

@@ -1,7 +1,6 @@
 //! The plan: what `select --format json` prints and `run --plan` reads.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -153,7 +152,7 @@ impl Plan {
             ))
         };
         let malformed = |error| fault(format!("is not a plan ({error})"));
-        let bytes = fs::read(path).map_err(Error::io(path))?;
+        let bytes = crate::disk::read_given(path).map_err(Error::io(path))?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let Version { schema } = serde_json::from_slice(bytes).map_err(malformed)?;
         if schema != SCHEMA {

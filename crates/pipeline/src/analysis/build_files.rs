@@ -1,6 +1,5 @@
 //! Changes to the build's own definition, explained by comparing it with the base's.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocsift_baseline::{BuildTree, Difference, Snapshot, configure_inputs};
@@ -90,8 +89,7 @@ impl BuildFiles {
     /// Whether a script may list or test for files. Nothing is known of a build without scripts.
     fn looks_at_disk(&self) -> bool {
         let looks = |script: &PathBuf| {
-            let text =
-                String::from_utf8_lossy(&fs::read(script).unwrap_or_default()).to_lowercase();
+            let text = crate::disk::text(script).to_lowercase();
             let words = [
                 "glob",
                 "aux_source_directory",

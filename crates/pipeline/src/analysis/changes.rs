@@ -1,6 +1,5 @@
 //! Turns changed files, and the difference between two builds, into what the selector weighs.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocsift_baseline::Difference;
@@ -80,8 +79,8 @@ impl Changes {
 
     /// A namesake counts as changed with the file, unless it is known to hold something else.
     fn add_copy(&mut self, project: &Project<'_>, diff: &Diff, file: &ChangedFile, copy: &Path) {
-        let text = fs::read(copy).ok();
-        let is_current = text == file.path.is_file().then(|| fs::read(&file.path).ok()).flatten();
+        let text = crate::disk::contents(copy);
+        let is_current = text == crate::disk::contents(&file.path);
         if !is_current && diff.old_contents(file).is_some_and(|old| Some(old) != text) {
             return;
         }

@@ -2,8 +2,9 @@
 //! made, and build scripts that read or compile the file by themselves.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
+
+use crate::disk;
 
 use rocsift_depgraph::BuildGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -54,7 +55,7 @@ impl Scripts {
     /// The parts of the configure step's own scripts that read files.
     pub(crate) fn reading(scripts: &[PathBuf]) -> Self {
         let calls = |script: &PathBuf| {
-            let text = read(script).replace(" (", "(").replace("( ", "(");
+            let text = disk::text(script).replace(" (", "(").replace("( ", "(");
             let lower = text.to_ascii_lowercase();
             let starts = READING_COMMANDS.iter().flat_map(|command| lower.match_indices(command));
             let calls =
@@ -67,7 +68,7 @@ impl Scripts {
     /// The scripts of Python's packaging, which may compile an extension without Ninja.
     pub(crate) fn packaging(root: &Path) -> Self {
         let paths = ["setup.py", "setup.cfg", "pyproject.toml"].map(|name| root.join(name));
-        Self { texts: paths.into_iter().map(|path| (path.clone(), read(&path))).collect() }
+        Self { texts: paths.into_iter().map(|path| (path.clone(), disk::text(&path))).collect() }
     }
 
     /// The first script that names the file.
@@ -84,8 +85,4 @@ impl Scripts {
         };
         self.texts.iter().find(|(_, text)| names_it(text)).map(|(script, _)| script.as_path())
     }
-}
-
-fn read(path: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
