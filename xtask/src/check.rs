@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{tools, workspace};
+use crate::{fuzz, tools, workspace};
 
 pub(crate) fn all(sh: &Shell) -> Result<ExitCode> {
     sh.change_dir(workspace());
@@ -16,6 +16,7 @@ pub(crate) fn all(sh: &Shell) -> Result<ExitCode> {
     cmd!(sh, "ruff check .").run()?;
     cmd!(sh, "mypy").run()?;
     cmd!(sh, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
+    fuzz::lint(sh)?;
     cmd!(sh, "cargo test --locked --workspace --no-fail-fast").run()?;
     Ok(ExitCode::SUCCESS)
 }

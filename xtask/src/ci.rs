@@ -14,14 +14,16 @@ pub(crate) fn run(sh: &Shell, flags: &[OsString]) -> Result<ExitCode> {
     tools::add_missing(sh)?;
     let rocsift = build_release(sh)?.join("rocsift");
     let has_project = flags.iter().any(|flag| flag.as_encoded_bytes().starts_with(b"-C"));
-    let example = if has_project { Vec::new() } else { vec!["-C".into(), changed_example(sh)?] };
+    let copy = target_dir().join("example");
+    let example =
+        if has_project { Vec::new() } else { vec!["-C".into(), changed_example(sh, copy)?] };
     // rocsift takes this process's place, so that its signals and exit status are the caller's.
     Err(Command::from(cmd!(sh, "{rocsift} run {example...} {flags...}")).exec().into())
 }
 
 /// A configured copy of the example, in a repository of its own, with a change on a branch.
-fn changed_example(sh: &Shell) -> Result<PathBuf> {
-    let (examples, copy) = (workspace().join("examples"), target_dir().join("example"));
+pub(crate) fn changed_example(sh: &Shell, copy: PathBuf) -> Result<PathBuf> {
+    let examples = workspace().join("examples");
     sh.remove_path(&copy)?;
     cmd!(sh, "cp -R {examples}/tinyblas {copy}").quiet().run()?;
     let _inside = sh.push_dir(&copy);

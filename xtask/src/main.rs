@@ -3,6 +3,8 @@
 
 mod check;
 mod ci;
+mod dist;
+mod fuzz;
 mod tools;
 
 use std::ffi::OsString;
@@ -16,6 +18,10 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   ci [FLAGS]   `rocsift run FLAGS`; without -C, on a scratch copy of the example with a change
+  dist [--check]
+               Pack a tarball, a wheel and the crates; with --check, install and try each
+  fuzz [SECONDS [TARGET...]]
+               Fuzz each parser, by default for 60 seconds
   test         Set up, check formats and lints, and run all tests";
 
 fn main() -> ExitCode {
@@ -31,6 +37,8 @@ fn task(args: &[OsString]) -> Result<ExitCode> {
     let Some((task, rest)) = args.split_first() else { bail!(USAGE) };
     match task.to_str() {
         Some("ci") => ci::run(&sh, rest),
+        Some("dist") if rest.is_empty() || rest == ["--check"] => dist::run(&sh, !rest.is_empty()),
+        Some("fuzz") => fuzz::run(&sh, rest),
         Some("test") if rest.is_empty() => check::all(&sh),
         _ => bail!(USAGE),
     }

@@ -3,6 +3,7 @@
 mod audit;
 mod bundles;
 mod kernels;
+mod manual;
 mod probe;
 mod run;
 mod select;
@@ -37,6 +38,10 @@ pub(crate) enum Command {
     Init(setup::Init),
     /// Print the built-in rules
     Rules,
+    /// Print a script that completes rocsift's arguments in a shell
+    Completions(manual::Completions),
+    /// Write the man pages
+    Man(manual::Man),
 }
 
 impl Command {
@@ -54,6 +59,8 @@ impl Command {
             Self::Snapshot(command) => command.execute(),
             Self::Init(command) => command.execute(),
             Self::Rules => setup::print_rules(),
+            Self::Completions(command) => command.execute(),
+            Self::Man(command) => command.execute(),
         }
     }
 }

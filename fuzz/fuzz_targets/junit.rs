@@ -1,0 +1,6 @@
+//! A command's JUnit file.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    _ = rocsift_runner::fuzz::junit(data);
+});

@@ -1,0 +1,1 @@
+cd /b && env A=1 ccache hipcc -DX="a b" -UY -Iinc -isystem /i -include p.h --offload-arch=gfx90a:xnack+ -Xarch_device -DD -Wp,-MD,a.d -std=c++17 -x hip -c a.cpp -o a.o @rsp

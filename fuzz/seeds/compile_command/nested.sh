@@ -1,0 +1,1 @@
+cmake -E env sh -c 'gcc -Xclang -include-pch -Xclang p.pch -iquote $(pwd) -c a.c b.S >log' ; : | true
