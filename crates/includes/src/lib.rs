@@ -31,6 +31,7 @@ mod lex;
 mod plan;
 mod record;
 mod scan;
+mod sieve;
 mod symbols;
 mod table;
 mod tree;

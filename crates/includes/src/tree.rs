@@ -10,6 +10,7 @@ use crate::disk::{self, EntryKind, Listing, Stamp};
 use crate::layout::Layout;
 use crate::lex::{Dialect, Outline};
 use crate::record::{Detour, FileRecord, Record, Search, Visit};
+use crate::sieve::Sieve;
 use crate::symbols::Symbols;
 use crate::table::{NONE, Table};
 
@@ -54,6 +55,7 @@ struct Contents {
     listing: Listing,
     /// The listing and the pending files, each with its id once it has one.
     entries: FxHashMap<Box<[u8]>, (EntryKind, AtomicU32)>,
+    sieve: Sieve,
     in_project: bool,
 }
 
@@ -126,11 +128,16 @@ impl Tree {
         }
     }
 
+    #[inline]
+    pub(crate) fn sieve(&self, folder: u32) -> &Sieve {
+        &self.contents(folder).sieve
+    }
+
     fn contents(&self, folder: u32) -> &Contents {
         self.folders.value(folder).0.get_or_init(|| {
             let folder = self.folders.key(folder);
             let listing = Listing::of(path(folder));
-            let mut entries = FxHashMap::default();
+            let mut entries = FxHashMap::<Box<[u8]>, _>::default();
             let entry = |(name, kind): &(Vec<u8>, EntryKind)| {
                 (name[..].into(), (*kind, AtomicU32::new(NONE)))
             };
@@ -138,7 +145,14 @@ impl Tree {
             for (name, pending) in self.layout.pending_in(folder).iter().map(entry) {
                 entries.entry(name).or_insert(pending);
             }
-            Box::new(Contents { listing, entries, in_project: self.layout.is_in_project(folder) })
+            let names = entries.keys().map(|name| &**name);
+            let sieve = if listing.hidden { Sieve::OPEN } else { Sieve::of(names) };
+            Box::new(Contents {
+                listing,
+                entries,
+                sieve,
+                in_project: self.layout.is_in_project(folder),
+            })
         })
     }
 

@@ -1,4 +1,4 @@
-//! The state of a walk, as numbered cells, with a log of which cells each open file has touched.
+//! The state of a walk, as numbered cells, with a log of which cells the recorded files touch.
 //!
 //! There is a cell for each macro, and a few for each file.
 
@@ -14,32 +14,49 @@ pub(super) struct Cell {
 
 /// Trusted only while every file could be read.
 pub(super) const FIRST_ERA: u32 = 1;
-/// In an effect: whichever era is current.
-const CURRENT: u32 = 2;
 pub(super) const BUILT_IN: u32 = u32::MAX - 1;
 /// Unknown for good.
 pub(super) const UNSETTLED: u32 = u32::MAX;
 
-impl Cell {
-    /// Keeps of the era only how it stands to `now`.
+/// A cell's number and content, keeping of its era only how that stands to the present one.
+#[derive(Clone, Copy, PartialEq)]
+struct Fact {
+    /// The number, then two bits: never written, of an earlier era, of this one, or built in.
+    id_and_age: u32,
+    value: Value,
+}
+
+impl Fact {
     #[inline]
-    fn relative(self, now: u32) -> Self {
-        match self.era {
-            0 | BUILT_IN.. => self,
-            era => Self { era: if era == now { CURRENT } else { FIRST_ERA }, ..self },
-        }
+    fn new(id: u32, Cell { value, era }: Cell, now: u32) -> Self {
+        let age = u32::from(era > 0) + u32::from(era >= now) + u32::from(era >= BUILT_IN);
+        Self { id_and_age: id << 2 | age, value }
+    }
+
+    #[inline]
+    fn id(self) -> u32 {
+        self.id_and_age >> 2
+    }
+
+    #[inline]
+    fn cell(self, now: u32) -> Cell {
+        Cell { value: self.value, era: [0, FIRST_ERA, now, BUILT_IN][self.id_and_age as usize & 3] }
     }
 }
 
-/// A file's effect on one cell, and what it needs to find there.
-#[derive(Clone, Copy)]
-pub(super) struct Effect {
-    id: u32,
-    before: Cell,
-    after: Cell,
+/// What a file needs to find in the cells, and what it leaves there.
+pub(super) struct Effects {
+    needs: Box<[Fact]>,
+    leaves: Box<[Fact]>,
 }
 
-/// The first touch of something by the innermost open file.
+impl Effects {
+    pub(super) fn len(&self) -> usize {
+        self.needs.len() + self.leaves.len()
+    }
+}
+
+/// The first touch of something by the innermost recorded file.
 #[derive(Clone, Copy)]
 pub(super) struct Touch<T> {
     pub what: T,
@@ -49,18 +66,20 @@ pub(super) struct Touch<T> {
 
 #[derive(Default)]
 pub(super) struct Cells {
-    /// Each with the clock at its last logged touch.
-    cells: Vec<(Cell, u64)>,
+    cells: Vec<Cell>,
+    /// For each cell, the clock at its last logged touch.
+    touched: Vec<u64>,
     written: Vec<u32>,
-    pub log: Vec<Touch<(u32, Cell)>>,
-    /// Tells when the innermost open file was opened.
+    /// Each with what was read, or `None` if the cell was overwritten unseen.
+    pub log: Vec<Touch<(u32, Option<Cell>)>>,
+    /// Tells when the innermost recorded file was opened. 0 if none is open.
     pub clock: u64,
 }
 
 impl Cells {
     pub(super) fn clear(&mut self) {
         for id in self.written.drain(..) {
-            self.cells[id as usize].0 = Cell::default();
+            self.cells[id as usize] = Cell::default();
         }
         self.log.clear();
         self.clock = 0;
@@ -68,22 +87,21 @@ impl Cells {
 
     #[inline]
     pub(super) fn get(&mut self, id: u32) -> Cell {
-        let (cell, touched) = slot(&mut self.cells, id);
-        if *touched < self.clock {
-            self.log.push(Touch { what: (id, *cell), previous: *touched });
-            *touched = self.clock;
-        }
-        *cell
+        let cell = *slot(&mut self.cells, id);
+        self.touch(id, Some(cell));
+        cell
     }
 
     #[inline]
     pub(super) fn set(&mut self, id: u32, new: Cell) {
-        match self.get(id).era {
+        self.touch(id, None);
+        let cell = slot(&mut self.cells, id);
+        match cell.era {
             UNSETTLED => return,
             0 => self.written.push(id),
             _ => {}
         }
-        self.cells[id as usize].0 = new;
+        *cell = new;
     }
 
     /// For a cell that is not a macro's.
@@ -92,37 +110,46 @@ impl Cells {
         self.set(id, Cell { value, era: BUILT_IN });
     }
 
-    /// The effects of the innermost open file, whose log starts at `start`, between two eras.
-    pub(super) fn effects(&self, start: usize, [then, now]: [u32; 2]) -> Vec<Effect> {
-        let first = self.log[start..].iter().filter(|touch| touch.previous < self.clock);
-        let effect = |&Touch { what: (id, before), .. }: &Touch<(u32, Cell)>| Effect {
-            id,
-            before: before.relative(then),
-            after: self.cells[id as usize].0.relative(now),
-        };
-        first.map(effect).collect()
+    #[inline]
+    fn touch(&mut self, id: u32, read: Option<Cell>) {
+        if self.clock > 0
+            && let touched = slot(&mut self.touched, id)
+            && *touched < self.clock
+        {
+            let previous = std::mem::replace(touched, self.clock);
+            self.log.push(Touch { what: (id, read), previous });
+        }
+    }
+
+    /// The effects of the innermost recorded file, whose log starts at `start`, between two eras.
+    pub(super) fn effects(&self, start: usize, [then, now]: [u32; 2]) -> Effects {
+        let log = &self.log[start..];
+        let (mut needs, mut leaves) =
+            (Vec::with_capacity(log.len()), Vec::with_capacity(log.len()));
+        for &Touch { what: (id, read), .. } in log.iter().filter(|it| it.previous < self.clock) {
+            let cell = self.cells[id as usize];
+            needs.extend(read.map(|read| Fact::new(id, read, then)));
+            leaves.extend((read != Some(cell)).then(|| Fact::new(id, cell, now)));
+        }
+        Effects { needs: needs[..].into(), leaves: leaves[..].into() }
     }
 
     /// Whether the cells are as the effects need them. The one that is not goes to the front.
-    pub(super) fn allow(&self, effects: &mut [Effect], era: u32) -> bool {
+    pub(super) fn allow(&self, Effects { needs, .. }: &mut Effects, era: u32) -> bool {
         let differs =
-            |effect: &Effect| self.cells[effect.id as usize].0.relative(era) != effect.before;
-        let Some(obstacle) = effects.iter().position(differs) else { return true };
-        effects.swap(obstacle, obstacle.min(3));
-        effects[..=obstacle.min(3)].rotate_right(1);
+            |need: &Fact| Fact::new(need.id(), self.cells[need.id() as usize], era) != *need;
+        let Some(obstacle) = needs.iter().position(differs) else { return true };
+        needs.swap(obstacle, obstacle.min(3));
+        needs[..=obstacle.min(3)].rotate_right(1);
         false
     }
 
-    pub(super) fn apply(&mut self, effects: &[Effect], era: u32) {
-        for &Effect { id, after, .. } in effects {
-            if after.era == 0 {
-                self.get(id);
-            } else {
-                self.set(
-                    id,
-                    Cell { era: if after.era == CURRENT { era } else { after.era }, ..after },
-                );
+    pub(super) fn apply(&mut self, effects: &Effects, era: u32) {
+        if self.clock > 0 {
+            for need in &effects.needs {
+                self.get(need.id());
             }
         }
+        effects.leaves.iter().for_each(|fact| self.set(fact.id(), fact.cell(era)));
     }
 }

@@ -3,6 +3,7 @@
 use super::choices::Value;
 use super::decide::{Goal, Outcome};
 use super::lookup::Hit;
+use super::replay::Recall;
 use super::{Position, Walker};
 use crate::lex::{Directive, Header, Outline, Test, Verb};
 use crate::record::{Gap, Taken};
@@ -35,8 +36,18 @@ impl<'t> Walker<'t> {
     pub(super) fn enter(&mut self, hit: Hit, mut live: Value, import: bool) {
         let file = hit.found.file;
         let FileCells { entered, once, .. } = self.file_cells(file);
+        let state = &mut self.files[file as usize];
+        if state.dialect != Some(self.dialect) {
+            (state.dialect, state.outline) =
+                (Some(self.dialect), self.tree.outline(file, self.dialect));
+            state.guard = state.outline.and_then(|outline| outline.guard);
+            state.has_once =
+                state.outline.is_some_and(|it| it.directives.contains(&Directive::Once));
+        }
+        self.macros.imported |= import;
+        let may_be_done = state.has_once || self.macros.imported || self.trace.is_some();
         let (cells, choices) = (&mut self.macros.cells, &mut self.choices);
-        let done = cells.get(once).value;
+        let done = if may_be_done { cells.get(once).value } else { Value::NEVER };
         if import {
             cells.set_plain(once, choices.or(live, done));
             live = choices.without(live, cells.get(entered).value);
@@ -46,12 +57,8 @@ impl<'t> Walker<'t> {
             return;
         }
         let before = cells.get(entered).value;
-        cells.set_plain(entered, choices.or(live, before));
-        let state = &mut self.files[file as usize];
-        if state.dialect != Some(self.dialect) {
-            (state.dialect, state.outline) =
-                (Some(self.dialect), self.tree.outline(file, self.dialect));
-            state.guard = state.outline.and_then(|outline| outline.guard);
+        if before != Value::ALWAYS {
+            cells.set_plain(entered, choices.or(live, before));
         }
         let mut outline = state.outline;
         if let Some(trace) = self.trace.as_ref().filter(|trace| trace.file == file) {
@@ -82,10 +89,14 @@ impl<'t> Walker<'t> {
         if self.depth >= MAX_DEPTH {
             self.exhaust();
         }
-        if self.is_exhausted() || key.is_some_and(|key| self.replay(&key)) {
+        if self.is_exhausted() {
             return;
         }
-        let (file, marks, opening) = (hit.found.file, self.marks(), self.open());
+        let recall = key.map_or(Recall::Run, |key| self.replay(&key));
+        if recall == Recall::Replayed {
+            return;
+        }
+        let (file, marks, opening) = (hit.found.file, self.marks(), self.open(recall));
         if let Some(outline) = outline {
             let wary = hit.found.in_project || self.blind || self.depth == 0;
             let tosses = self.file_cells(file).tosses;

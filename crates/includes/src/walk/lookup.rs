@@ -5,6 +5,7 @@ use super::choices::Value;
 use super::{Position, Walker};
 use crate::lex::{Header, Verb};
 use crate::record::{Chain, Gap, Lookup};
+use crate::sieve::Sieve;
 use crate::table::{NONE, slot};
 use crate::tree::Found;
 
@@ -79,6 +80,9 @@ impl Walker<'_> {
     #[inline]
     pub(super) fn log_search(&mut self, what: Searched) {
         let clock = self.macros.cells.clock;
+        if clock == 0 {
+            return;
+        }
         if what.after.is_some() {
             return self.searches.push(Touch { what, previous: 0 });
         }
@@ -167,9 +171,9 @@ impl Walker<'_> {
 
     fn search_from(&self, start: usize, name: u32) -> Option<Hit> {
         let text = self.tree.symbols.headers.key(name);
-        let folders = self.search.folders.iter().zip(1..).skip(start);
-        folders.into_iter().find_map(|(&folder, next)| {
-            Some(Hit { found: self.tree.probe(folder, name, text)?, next })
-        })
+        let (folders, hole) = (self.search.folders.iter().zip(1..).skip(start), Sieve::hole(text));
+        folders.filter(|(folder, _)| self.tree.sieve(**folder).passes(hole)).find_map(
+            |(&folder, next)| Some(Hit { found: self.tree.probe(folder, name, text)?, next }),
+        )
     }
 }

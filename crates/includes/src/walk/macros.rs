@@ -52,11 +52,14 @@ pub(super) struct Macros<'t> {
     any_gpu: bool,
     retargeted: bool,
     unsettled: bool,
+    /// An `#import` was met, so any file may be one to read only once.
+    pub imported: bool,
 }
 
 impl<'t> Macros<'t> {
     pub(super) fn new(symbols: &'t Symbols) -> Self {
-        let (cells, tosses, stacks, [blind, any_gpu, retargeted, unsettled]) = Default::default();
+        let (cells, tosses, stacks, [blind, any_gpu, retargeted, unsettled, imported]) =
+            Default::default();
         Self {
             symbols,
             cells,
@@ -67,6 +70,7 @@ impl<'t> Macros<'t> {
             any_gpu,
             retargeted,
             unsettled,
+            imported,
         }
     }
 
@@ -74,7 +78,7 @@ impl<'t> Macros<'t> {
         self.cells.clear();
         self.stacks.clear();
         (self.era, self.blind, self.any_gpu) = (FIRST_ERA + u32::from(blind), blind, any_gpu);
-        (self.retargeted, self.unsettled) = (false, false);
+        (self.retargeted, self.unsettled, self.imported) = (false, false, false);
         for &(name, value) in built_in {
             self.cells.set(name, Cell { value, era: BUILT_IN });
         }
@@ -82,7 +86,7 @@ impl<'t> Macros<'t> {
 
     /// What decides, besides the cells, how macros read. `None` if there is more to it just now.
     pub(super) fn modes(&self) -> Option<[bool; 2]> {
-        let plain = self.stacks.is_empty() && !self.retargeted && !self.unsettled;
+        let plain = self.stacks.is_empty() && !self.retargeted && !self.unsettled && !self.imported;
         plain.then_some([self.is_doubtful(), self.any_gpu])
     }
 

@@ -39,23 +39,28 @@ pub(crate) fn for_each<'t, T: Send>(
     jobs: &[&Job],
     work: impl Fn(&mut Walker<'t>, &Job) -> T + Sync,
 ) -> Vec<T> {
-    // Neighbours with one search path share its lookups.
-    let mut order: Vec<usize> = (0..jobs.len()).collect();
-    order.sort_by_key(|&index| (jobs[index].setup.digest, jobs[index].route.digest));
-    let threads = rayon::current_num_threads();
-    let batches = Mutex::new(order.chunks((jobs.len() / threads / 32).clamp(1, 32)));
+    // Neighbours share headers and lookups, so each thread gets a stretch of them, in the build's
+    // order. One that is done helps with the next stretch.
+    let (mut order, mut firsts) = (Vec::from_iter(0..jobs.len()), FxHashMap::default());
+    order.sort_by_cached_key(|&index| {
+        let Job { setup, route, .. } = jobs[index];
+        (setup.digest, *firsts.entry(route.digest).or_insert(index))
+    });
+    let length = jobs.len().div_ceil(rayon::current_num_threads()).max(1);
+    let stretches: Vec<_> = order.chunks(length).map(|it| Mutex::new(it.iter())).collect();
     let results = Mutex::new(Vec::with_capacity(jobs.len()));
-    let worker = || {
+    let worker = |own: usize| {
         let (mut walker, mut done) = (None, Vec::new());
-        while let Some(batch) = { batches.lock().unwrap_or_else(PoisonError::into_inner).next() } {
-            for &index in batch {
+        for stretch in stretches[own..].iter().chain(&stretches[..own]) {
+            let next = || stretch.lock().unwrap_or_else(PoisonError::into_inner).next();
+            while let Some(&index) = next() {
                 let walker = walker.get_or_insert_with(|| Walker::new(tree, jobs[index]));
                 done.push((index, work(walker, jobs[index])));
             }
         }
         results.lock().unwrap_or_else(PoisonError::into_inner).append(&mut done);
     };
-    rayon::scope(|scope| (0..threads).for_each(|_| scope.spawn(|_| worker())));
+    rayon::scope(|scope| (0..stretches.len()).for_each(|own| scope.spawn(move |_| worker(own))));
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     results.sort_unstable_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
@@ -100,10 +105,11 @@ pub(crate) struct Walker<'t> {
 #[derive(Default)]
 struct FileState<'t> {
     cells: Option<file::FileCells>,
-    /// The dialect that the next two belong to.
+    /// The dialect that the next three belong to.
     dialect: Option<Dialect>,
     outline: Option<&'t Outline>,
     guard: Option<u32>,
+    has_once: bool,
     /// Hashes and ids.
     visits: Vec<(u32, u32)>,
 }

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Walker;
-use super::cells::Effect;
+use super::cells::Effects;
 use super::choices::Value;
 use super::lookup::{Hit, Searched};
 use crate::lex::Dialect;
@@ -16,9 +16,12 @@ use crate::record::Gap;
 use crate::table::NONE;
 use crate::tree::Found;
 
-/// The effects that all threads together may keep, at 20 bytes each.
-const CAPACITY: usize = 5_000_000;
+/// The effects that all threads together may keep, at 8 bytes each.
+const CAPACITY: usize = 8_000_000;
 const MAX_VARIANTS: usize = 16;
+/// Up to this many misses each makes a summary, and after that one in `PATIENCE`.
+const EAGER_MISSES: u32 = 7;
+const PATIENCE: u32 = 16;
 /// Fewer directives than this are as quick to run.
 const MIN_WORK: usize = 40;
 /// How many effects can be replayed in the time that one directive takes.
@@ -38,8 +41,10 @@ pub(super) struct Key {
 }
 
 struct Summary {
-    effects: Vec<Effect>,
+    effects: Effects,
     searches: Vec<Searched>,
+    /// The last search path along which they were seen to end the same.
+    searched_in: u32,
     visits: Vec<u32>,
     gaps: Vec<Gap>,
     doubts: bool,
@@ -53,11 +58,27 @@ struct Variants {
     misses: u32,
 }
 
+impl Variants {
+    /// Many headers are met only once, and some never twice in the same state.
+    fn wants_another(&self) -> bool {
+        (1..EAGER_MISSES).contains(&self.misses) || self.misses % PATIENCE == PATIENCE - 1
+    }
+}
+
+/// What to do about a header.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Recall {
+    Replayed,
+    Run,
+    /// Run it, and log what it touches.
+    Record,
+}
+
 #[derive(Default)]
 pub(super) struct Summaries {
     by_key: FxHashMap<Key, Variants>,
     size: usize,
-    /// Counts the files opened.
+    /// Counts the files recorded.
     clock: u64,
     /// The directives run that no summary covers.
     pub work: usize,
@@ -67,6 +88,7 @@ pub(super) struct Summaries {
 
 /// How things stood when a file was opened.
 pub(super) struct Opening {
+    recorded: bool,
     outer_clock: u64,
     era: u32,
     work: usize,
@@ -105,21 +127,29 @@ impl Walker<'_> {
         })
     }
 
-    /// Returns whether there was a summary that holds.
-    pub(super) fn replay(&mut self, key: &Key) -> bool {
-        let Some(variants) = self.summaries.by_key.get_mut(key) else { return false };
-        let mut variants = std::mem::take(variants);
+    /// Applies a summary that holds, if there is one.
+    pub(super) fn replay(&mut self, key: &Key) -> Recall {
+        // The map is lent out, so that the walker can be used meanwhile.
+        let mut by_key = std::mem::take(&mut self.summaries.by_key);
+        let recall = by_key.get_mut(key).map_or(Recall::Run, |it| self.replay_one_of(it));
+        self.summaries.by_key = by_key;
+        recall
+    }
+
+    fn replay_one_of(&mut self, variants: &mut Variants) -> Recall {
         let holding = variants.summaries.iter_mut().position(|summary| {
             self.macros.cells.allow(&mut summary.effects, self.macros.era)
-                && summary.searches.iter().all(|&searched| self.finds_again(searched))
+                && (summary.searched_in == self.search_id
+                    || summary.searches.iter().all(|&searched| self.finds_again(searched)))
         });
-        if let Some(index) = holding {
-            variants.summaries[..=index].rotate_right(1);
-            variants.misses = variants.misses.saturating_sub(2).max(1);
-            self.apply(&variants.summaries[0]);
-        }
-        self.summaries.by_key.insert(*key, variants);
-        holding.is_some()
+        let Some(index) = holding else {
+            return if variants.wants_another() { Recall::Record } else { Recall::Run };
+        };
+        variants.summaries[..=index].rotate_right(1);
+        variants.summaries[0].searched_in = self.search_id;
+        variants.misses = variants.misses.saturating_sub(2).max(1);
+        self.apply(&variants.summaries[0]);
+        Recall::Replayed
     }
 
     fn apply(&mut self, summary: &Summary) {
@@ -127,16 +157,23 @@ impl Walker<'_> {
             self.macros.doubt();
         }
         self.macros.cells.apply(&summary.effects, self.macros.era);
-        summary.searches.iter().for_each(|&searched| self.log_search(searched));
+        if self.macros.cells.clock > 0 {
+            summary.searches.iter().for_each(|&searched| self.log_search(searched));
+        }
         self.visits.extend(&summary.visits);
         self.gaps.extend(&summary.gaps);
         self.spend(summary.effects.len() + summary.visits.len());
     }
 
-    pub(super) fn open(&mut self) -> Opening {
-        self.summaries.clock += 1;
+    pub(super) fn open(&mut self, recall: Recall) -> Opening {
+        let (recorded, outer_clock) = (recall == Recall::Record, self.macros.cells.clock);
+        if recorded {
+            self.summaries.clock += 1;
+            self.macros.cells.clock = self.summaries.clock;
+        }
         Opening {
-            outer_clock: std::mem::replace(&mut self.macros.cells.clock, self.summaries.clock),
+            recorded,
+            outer_clock,
             era: self.macros.era,
             work: self.summaries.work,
             spoilers: self.summaries.spoilers,
@@ -151,15 +188,12 @@ impl Walker<'_> {
     pub(super) fn close(&mut self, key: Option<Key>, opening: &Opening) {
         let work = self.summaries.work - opening.work;
         let touches = self.macros.cells.log.len() - opening.touches;
-        let pays = work >= MIN_WORK && work * SPEED_UP >= touches;
         let sound = self.summaries.spoilers == opening.spoilers
             && self.macros.modes().is_some()
             && !self.is_exhausted();
-        if let Some(key) = key.filter(|_| pays && sound) {
-            let misses = &mut self.summaries.by_key.entry(key).or_default().misses;
-            *misses += 1;
-            // Many headers are met only once, and some never twice in the same state.
-            if (2..8).contains(misses) || misses.is_multiple_of(8) {
+        if let Some(key) = key.filter(|_| work >= MIN_WORK) {
+            self.summaries.by_key.entry(key).or_default().misses += 1;
+            if opening.recorded && sound && work * SPEED_UP >= touches {
                 self.keep(key, self.summary(opening));
                 self.summaries.work = opening.work;
             }
@@ -180,6 +214,7 @@ impl Walker<'_> {
         Summary {
             effects: cells.effects(opening.touches, [opening.era, self.macros.era]),
             searches: searches.map(|touch| touch.what).collect(),
+            searched_in: self.search_id,
             visits,
             gaps,
             doubts: self.macros.era != opening.era,
