@@ -1,6 +1,7 @@
 //! Development tasks, run as `cargo xtask TASK`.
 #![expect(clippy::print_stderr, reason = "a command-line tool")]
 
+mod bench;
 mod check;
 mod ci;
 mod dist;
@@ -17,6 +18,7 @@ use xshell::{Shell, cmd};
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
+  bench [NAME] Measure rocsift against its peers: the named groups of rows, or all
   ci [FLAGS]   `rocsift run FLAGS`; without -C, on a scratch copy of the example with a change
   dist [--check]
                Pack a tarball, a wheel and the crates; with --check, install and try each
@@ -36,6 +38,7 @@ fn task(args: &[OsString]) -> Result<ExitCode> {
     let sh = Shell::new()?;
     let Some((task, rest)) = args.split_first() else { bail!(USAGE) };
     match task.to_str() {
+        Some("bench") => bench::run(&sh, rest),
         Some("ci") => ci::run(&sh, rest),
         Some("dist") if rest.is_empty() || rest == ["--check"] => dist::run(&sh, !rest.is_empty()),
         Some("fuzz") => fuzz::run(&sh, rest),

@@ -1,0 +1,47 @@
+//! Comparing LLVM's build with its base's, after a comment is added to the top CMakeLists.txt.
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use super::corpus::{LLVM, Tree};
+use super::measure::{Cost, MEGABYTE, cost, medians};
+use super::row::{ratio, rounded};
+use super::selection::{LLVM_HEADER, cold};
+use super::{Bench, Row};
+
+pub(super) fn rows(bench: &Bench<'_>) -> Result<Vec<Row>> {
+    let (sh, scratch) = (bench.sh, bench.scratch()?);
+    let (original, source) = (LLVM.tree(sh)?.source, scratch.path().join("llvm"));
+    cmd!(sh, "git clone --quiet --shared {original} {source}").run()?;
+    let tree = Tree { source, build: scratch.path().join("build") };
+    LLVM.configure(sh, &tree)?;
+    let file = scratch.path().join("base.snapshot");
+    let [snapshot] = medians(3, [&|| cost(tree.rocsift(bench, "snapshot").arg("-o").arg(&file))])?;
+
+    let script = tree.source.join("llvm/CMakeLists.txt");
+    sh.write_file(&script, sh.read_file(&script)? + "# A comment.\n")?;
+    LLVM.configure(sh, &tree)?;
+    let [cold] = medians(3, [&|| cold(bench, &tree, LLVM_HEADER)])?;
+    let select = || {
+        let flags = ["--format", "names", "--arch", "gfx90a", "--base", "HEAD", "--base-snapshot"];
+        tree.rocsift(bench, "select").args(flags).arg(&file)
+    };
+    let [compare] = medians(3, [&|| cost(select())])?;
+    let selected = select().read()?.lines().count();
+    ensure!(selected == 0, "a comment selected {selected} tests");
+
+    let ours = Cost {
+        cpu: snapshot.cpu + compare.cpu,
+        wall: snapshot.wall + compare.wall,
+        memory: snapshot.memory.max(compare.memory),
+    };
+    let size = file.metadata()?.len() as f64 / MEGABYTE;
+    Ok(vec![Row {
+        work: "`snapshot`, then `select --base-snapshot`, LLVM".into(),
+        ours: ours.to_string(),
+        peer: format!("a cold `select`: {cold}"),
+        result: format!("{} its CPU; {} MB stored", ratio(ours.cpu / cold.cpu), rounded(size)),
+        target: "at most 2×, under 10 MB",
+        met: ours.cpu <= 2.0 * cold.cpu && size < 10.0,
+    }])
+}
