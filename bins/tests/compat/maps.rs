@@ -53,6 +53,19 @@ fn the_prebuild_map_has_its_own_form_and_is_never_stale() {
 }
 
 #[test]
+fn a_record_is_not_trusted_after_an_edit_or_with_new_flags() {
+    require!("cmake", "ninja", "git");
+    let guarded = "#ifdef BIG\n#include \"größe.h\"\n#endif\nint main(void) { return 0; }\n";
+    for edit in ["sed -i '1i #define BIG' demo.c", "cmake build -DCMAKE_C_FLAGS=-DBIG"] {
+        let project = Project::configured(&[GEMM, &[("demo.c", guarded)]].concat());
+        project.ok("ninja -C build");
+        assert!(audit(&project).contains("größe.h: bin/test_gemm\n"));
+        project.ok(edit);
+        assert!(audit(&project).contains("größe.h: bin/test_gemm, demo\n"), "{edit}");
+    }
+}
+
+#[test]
 fn records_alone_make_a_map() {
     require!("ninja", "git");
     for command in ["cp $in.d $out.d && touch $out", "cc -c $in -o $out && cp $in.d $out.d"] {
@@ -110,6 +123,8 @@ fn generators_plugins_and_run_time_kernels_are_followed() {
     ]);
     let expected = "build/gen.h: user\njit.c: jit\nmath.h: jit, tool, user\n\
         plugin.c: jit, tool, user\ntool.c: tool, user\nuser/user.c: user\nTotal files: 6\n";
+    assert_eq!(audit(&project), expected);
+    project.ok("ninja -C build");
     assert_eq!(audit(&project), expected);
 }
 

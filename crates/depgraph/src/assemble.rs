@@ -23,7 +23,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
     let edges: Vec<_> = manifest.edges().collect();
     let steps =
         edges.par_iter().filter_map(|&edge| Step::read(&manifest, edge, &build_dir).transpose());
-    let steps = steps.collect::<Result<Vec<_>, _>>()?;
+    let mut steps = steps.collect::<Result<Vec<_>, _>>()?;
 
     let mut assembler = Assembler::new(&manifest, &build_dir, &options.root, links);
     steps.iter().for_each(|step| assembler.add_outputs(step));
@@ -31,6 +31,9 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
     assembler.index_outputs();
     steps.iter().for_each(|step| assembler.add_inputs(step));
     assembler.add_python_imports(&steps);
+    if options.table_only {
+        crate::witness::drop_recorded_units(&manifest, &build_dir, &mut steps);
+    }
     let guesses = evidence::add_depfiles(&mut assembler, &steps, options.table_only)?;
     let Assembler { wiring, by_node, outputs, outputs_by_name, own_folders, .. } = assembler;
 

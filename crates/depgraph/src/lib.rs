@@ -34,6 +34,7 @@ mod step;
 mod table;
 mod trace;
 mod verify;
+mod witness;
 
 use std::path::PathBuf;
 
@@ -55,8 +56,9 @@ pub struct Options {
     pub root: PathBuf,
     /// A folder for cached scans. Deleting it is always safe.
     pub cache_dir: Option<PathBuf>,
-    /// Whether to leave the `.ninja_deps` records of objects out of the graph, which is much
-    /// quicker. Only [`BuildGraph::source_table`] is then complete, as it reads them itself.
+    /// Whether to leave the `.ninja_deps` records of objects out of the graph, and scan no host
+    /// code whose record is fresh. That is much quicker, but only [`BuildGraph::source_table`] is
+    /// then complete, as it reads the records itself.
     pub table_only: bool,
 }
 

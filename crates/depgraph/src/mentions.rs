@@ -34,7 +34,7 @@ pub(crate) fn find<'a>(
         return Vec::new();
     };
     let in_text = |&path: &&'a Path| {
-        let text = read(path);
+        let text = if context == Context::String { quoting_lines(&read(path)) } else { read(path) };
         // The plain search is much the faster, and most texts name none of the files.
         let mut found: Vec<_> =
             (searcher.is_match(&text).then(|| searcher.find_overlapping_iter(&text)))
@@ -49,6 +49,18 @@ pub(crate) fn find<'a>(
         found
     };
     texts.par_iter().flat_map_iter(in_text).collect()
+}
+
+/// The lines that may hold a string. Includes name many of the files, and would slow the search.
+fn quoting_lines(text: &[u8]) -> Vec<u8> {
+    let (mut kept, mut start) = (Vec::new(), 0);
+    for end in memchr::memchr_iter(b'\n', text).map(|at| at + 1).chain([text.len()]) {
+        let line = &text[std::mem::replace(&mut start, end)..end];
+        if !line.starts_with(b"#include") && memchr::memchr(b'"', line).is_some() {
+            kept.extend_from_slice(line);
+        }
+    }
+    kept
 }
 
 fn counts(before: &[u8], after: &[u8], context: Context) -> bool {

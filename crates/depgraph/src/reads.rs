@@ -50,9 +50,10 @@ impl<'g> Reads<'g> {
         reads.witnessed = graph.unit_steps.iter().enumerate().map(is_witnessed).collect();
         reads.has_gaps = reads.witnessed.contains(&false)
             && !(graph.warnings().is_empty() && graph.scan.pending_units().is_empty());
-        reads.add_declared();
         reads.add_scanned();
-        reads.add_mentioned(project_files);
+        let compiled = reads.files.len();
+        reads.add_declared();
+        reads.add_mentioned(compiled, project_files);
         reads
     }
 
@@ -141,10 +142,10 @@ impl<'g> Reads<'g> {
     }
 
     /// Finds the files that a string or a script names, such as a kernel that is compiled at run
-    /// time, and what those include.
-    fn add_mentioned(&mut self, project_files: &[PathBuf]) {
-        let (graph, wiring) = (self.graph, &self.graph.wiring);
-        let sources: Vec<_> = graph.scan.all_files().collect();
+    /// time, and what those include. The first `compiled` files are those that compilers read.
+    fn add_mentioned(&mut self, compiled: usize, project_files: &[PathBuf]) {
+        let wiring = &self.graph.wiring;
+        let sources: Vec<_> = self.files[..compiled].iter().map(PathBuf::as_path).collect();
         let compiled: FxHashSet<_> = sources.iter().copied().collect();
         let c_family = project_files.iter().map(PathBuf::as_path).filter(|path| is_c_family(path));
         let c_family: Vec<_> = c_family.collect();
@@ -154,9 +155,14 @@ impl<'g> Reads<'g> {
         let takers = |path| wiring.find(path).into_iter().flat_map(|file| wiring.fed(file));
 
         let mut openers: FxHashMap<&Path, Vec<NodeIndex>> = FxHashMap::default();
+        let mut named_in = vec![Vec::new(); self.files.len()];
         for (source, file) in mentions::find(&paths, &sources, Context::String) {
-            let units = graph.scan.readers(source, &|_| true).into_iter();
-            openers.entry(paths[file]).or_default().extend(units.map(|it| graph.unit_steps[it]));
+            named_in[self.numbers[source.as_os_str()] as usize].push(paths[file]);
+        }
+        for (step, read) in wiring.graph.node_indices().zip(&self.by_step) {
+            for &path in read.iter().flat_map(|&source| &named_in[source as usize]) {
+                openers.entry(path).or_default().push(step);
+            }
         }
         let scripts: Vec<_> = paths.iter().copied().filter(|path| is_script(path)).collect();
         for (script, file) in mentions::find(&paths, &scripts, Context::Anywhere) {

@@ -2,9 +2,22 @@
 
 use super::process;
 use crate::bytes::text;
-use crate::command::{Driver, Language, compiler_name};
+use crate::command::{Driver, Language, Unit, compiler_name};
 
 const TARGET_FLAGS: &[&str] = &["--offload-arch=", "--amdgpu-target=", "--cuda-gpu-arch="];
+
+impl Unit {
+    /// Whether the command alone shows that a known compiler makes one pass, for the host.
+    pub fn is_host_only(&self) -> bool {
+        let driver = &self.0.driver;
+        let name = driver.program.last().and_then(|program| compiler_name(program));
+        let is_plain = |name| ["cc", "c++", "gcc", "g++", "clang", "clang++"].contains(&name);
+        name.is_some_and(is_plain)
+            && driver.program.len() == 1
+            && !self.0.unclear
+            && !has_device_code(driver)
+    }
+}
 
 pub(super) fn is_hipcc(driver: &Driver) -> bool {
     driver.program.last().and_then(|program| compiler_name(program)) == Some("hipcc")
