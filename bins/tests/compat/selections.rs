@@ -56,12 +56,14 @@ fn the_selection_names_the_real_tests() {
 fn what_the_map_cannot_explain_selects_everything() {
     require!("cmake", "ninja", "git");
     let more = "set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/common.h)\n\
+                file(STRINGS lib/core.c version)\n\
                 set_tests_properties(gemm_small PROPERTIES WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/lib)\n";
     let project = gemm_with(more, &[]);
     project.ok(PARSE);
     for edit in [
         "echo >> CMakeLists.txt",
         "echo >> include/common.h",
+        "echo >> lib/core.c",
         "echo > lib/new.h",
         "git mv demo.c example.c",
     ] {
@@ -72,6 +74,17 @@ fn what_the_map_cannot_explain_selects_everything() {
     project.change("echo >> README.md");
     assert_eq!(select(&project, ""), (vec![], vec![]));
     assert_eq!(project.json("build/tests.json")["regex"], "");
+}
+
+#[test]
+fn a_header_changes_with_the_file_that_it_was_copied_from() {
+    require!("cmake", "ninja", "git");
+    let more = "file(COPY include/größe.h DESTINATION api)\n\
+                target_include_directories(demo PRIVATE build)\n";
+    let project = gemm_with(more, &[("demo.c", "#include \"api/größe.h\"\n")]);
+    project.ok(PARSE);
+    project.change("echo >> include/größe.h");
+    assert_eq!(select(&project, "").0, ["bin/test_gemm", "demo"]);
 }
 
 #[test]

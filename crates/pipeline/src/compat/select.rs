@@ -17,6 +17,7 @@ use rustc_hash::FxHashSet;
 use super::anchor::Anchored;
 use super::ctest::{self, Tests};
 use super::{base_name, folder_of, relative};
+use crate::analysis::hidden::Scripts;
 use crate::config::FILE_NAME;
 use crate::project::real;
 use crate::{Config, Error, Observer, Progress};
@@ -147,6 +148,12 @@ impl<'m> Setting<'m> {
         let mut links = Links::default();
         let inputs = self.manifest.iter().flat_map(configure_inputs);
         let inputs: FxHashSet<_> = inputs.flat_map(|path| links.names(&path)).collect();
+        let is_script = |path: &&PathBuf| {
+            path.starts_with(self.repository.root())
+                && (path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref()))
+        };
+        let reading =
+            Scripts::reading(&inputs.iter().filter(is_script).cloned().collect::<Vec<_>>());
         // A folder beside the project that the build reads from is no other project.
         let known = self.files.names.keys().chain(&inputs);
         let used: FxHashSet<_> = known.filter_map(|path| self.sibling(path)).collect();
@@ -155,13 +162,14 @@ impl<'m> Setting<'m> {
         change.widenings.extend(diff.doubt.clone().map(|why| Widening::UnknownChange { why }));
         for file in &diff.files {
             let is_mapped = self.files.names.contains_key(&file.path);
+            let is_configured = inputs.contains(&file.path) || reading.naming(&file.path).is_some();
             let is_stray =
                 self.sibling(&file.path).filter(|it| used.contains(it)).is_some_and(|it| {
                     !is_mapped && !self.config.rules.is_prose(&Change::relative(it, &file.path))
                 });
             if file.path == self.project.join(FILE_NAME) {
                 change.widenings.push(Widening::Configuration);
-            } else if inputs.contains(&file.path) || file.is_folder || is_stray {
+            } else if is_configured || file.is_folder || is_stray {
                 let path = relative(&self.project, &file.path);
                 change.widenings.push(Widening::Unexplained { path });
             }
@@ -180,6 +188,15 @@ impl<'m> Setting<'m> {
     /// Each executable stands before the selector as a test that uses its files.
     fn affected_executables(&self, change: &Change<'_>) -> (BTreeSet<&'m str>, Vec<Widening>) {
         let names = change.files.iter().filter_map(|file| self.files.names.get(&file.path));
+        // `file(COPY)` leaves no trace but a file of the same name in the build tree.
+        let changed: FxHashSet<_> = change.files.iter().map(|file| file.path.file_name()).collect();
+        let is_copy = |path: &Path| {
+            changed.contains(&path.file_name())
+                && path.starts_with(&self.build_dir)
+                && !self.project.starts_with(&self.build_dir)
+        };
+        let copies = self.files.names.iter().filter(|(path, _)| is_copy(path));
+        let names = names.chain(copies.map(|(_, names)| names));
         let mapped = self.map.affected_by(names.flatten().copied());
         let mut inventory = Inventory::default();
         inventory.tests.extend(self.map.executables().iter().map(|name| {
