@@ -5,6 +5,7 @@ mod ctest;
 mod launch;
 mod parse;
 mod select;
+mod setting;
 mod smart;
 
 use std::path::Path;
