@@ -300,7 +300,8 @@ fn is_listed(list: &str, word: &[u8]) -> bool {
 fn is_ignored(word: &[u8]) -> bool {
     matches!(word, b"-w" | b"-v" | b"-H" | b"-s" | b"-shared" | b"-rdynamic" | b"-###")
         || word.starts_with(b"-g") && !word.starts_with(b"-gcc")
-        || IGNORED.iter().any(|start| word.starts_with(start.as_bytes()))
+        // Comparing byte by byte in place beats a call for each of so many short words.
+        || IGNORED.iter().any(|start| start.bytes().eq(word.iter().copied().take(start.len())))
 }
 
 /// Whether the flag's value is a file that the compiler reads.

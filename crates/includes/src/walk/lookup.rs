@@ -169,11 +169,10 @@ impl Walker<'_> {
         hit
     }
 
-    fn search_from(&self, start: usize, name: u32) -> Option<Hit> {
-        let text = self.tree.symbols.headers.key(name);
-        let (folders, hole) = (self.search.folders.iter().zip(1..).skip(start), Sieve::hole(text));
-        folders.filter(|(folder, _)| self.tree.sieve(**folder).passes(hole)).find_map(
-            |(&folder, next)| Some(Hit { found: self.tree.probe(folder, name, text)?, next }),
-        )
+    fn search_from(&mut self, start: usize, name: u32) -> Option<Hit> {
+        let (tree, folders) = (self.tree, self.search.folders.iter().zip(1..).skip(start));
+        let hole = Sieve::hole(tree.symbols.headers.key(name));
+        let mut likely = folders.filter(|(folder, _)| tree.sieve(**folder).passes(hole));
+        likely.find_map(|(&folder, next)| Some(Hit { found: self.probe(folder, name)?, next }))
     }
 }

@@ -223,7 +223,7 @@ impl Walker<'_> {
 
     fn keep(&mut self, key: Key, summary: Summary) {
         let all = &mut self.summaries;
-        if all.size > CAPACITY / rayon::current_num_threads().clamp(2, 16) {
+        if all.size > CAPACITY / rayon::current_num_threads().clamp(2, 32) {
             all.thin_out();
         }
         all.size += summary.effects.len();
