@@ -3,27 +3,63 @@
 //! A pending file may include any header on its search path, even one that no unit is known to
 //! read, and that header may lead elsewhere.
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::Scan;
 use crate::bytes::{self, path};
-use crate::disk::{self, EntryKind, Listing};
+use crate::cache;
+use crate::disk::{self, EntryKind, Listing, Stamp};
 use crate::lex::{Dialect, Directive, Outline};
 use crate::symbols::Symbols;
 
-/// For a file or folder, the files and symlinks that lead to it.
-#[derive(Default)]
-pub(super) struct Escapes(FxHashMap<Vec<u8>, Vec<Vec<u8>>>);
+const FILE: &str = "escapes.bin";
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Escapes {
+    /// For a file or folder, the files and symlinks that lead to it.
+    leading: FxHashMap<Vec<u8>, Vec<Vec<u8>>>,
+    /// Stands for all that the sweep took from the scan.
+    question: u128,
+    /// The folders that it listed and the files that it read.
+    stamps: Vec<(Vec<u8>, Option<Stamp>)>,
+    /// The paths that it followed, and where they led.
+    followed: Vec<(Vec<u8>, Vec<u8>)>,
+}
 
 impl Escapes {
-    /// Sweeps these folders, as far as they are under a root.
+    /// The ways out of these folders, as far as they are under a root.
     pub(super) fn find<'a>(scan: &Scan, folders: impl Iterator<Item = &'a Vec<u8>>) -> Self {
-        let mut sweep = Sweep {
-            scan,
-            escapes: Self::default(),
-            folders: folders.cloned().collect(),
-            escaped: Vec::new(),
-        };
+        let mut folders: Vec<_> = folders.cloned().collect();
+        folders.sort_unstable();
+        let record = &scan.record;
+        let files: Vec<_> = record.files.iter().map(|file| &file.path).collect();
+        let detours = record.detours.iter().map(|detour| {
+            let (folder, name) = (detour.folder as usize, detour.name as usize);
+            (&record.folders[folder].0, &record.names[name], &detour.real, &detour.beside)
+        });
+        let question =
+            bytes::digest(&(&folders, files, Vec::from_iter(detours), &scan.layout.roots));
+        let file = scan.cache_dir.as_ref().map(|folder| folder.join(FILE));
+        let stored = file.as_deref().and_then(cache::load::<Self>);
+        stored.filter(|stored| stored.question == question && stored.holds(scan)).unwrap_or_else(
+            || {
+                let escapes = Self { question, ..Self::sweep(scan, folders) };
+                // The scan has already warned if the folder cannot be written.
+                let _ = file.map(|file| cache::store(&file, &escapes));
+                escapes
+            },
+        )
+    }
+
+    fn holds(&self, scan: &Scan) -> bool {
+        self.stamps.par_iter().all(|(entry, stamp)| Stamp::holds(*stamp, path(entry)))
+            && self.followed.iter().all(|(from, to)| scan.layout.links.follow(from).path == *to)
+    }
+
+    fn sweep(scan: &Scan, folders: Vec<Vec<u8>>) -> Self {
+        let mut sweep = Sweep { scan, escapes: Self::default(), folders, escaped: Vec::new() };
         for detour in &scan.record.detours {
             let name = &scan.record.names[detour.name as usize];
             if !name.starts_with(b"/") && detour.beside.is_some() {
@@ -49,7 +85,7 @@ impl Escapes {
     pub(super) fn origins<'a>(&'a self, entry: &'a [u8]) -> FxHashSet<&'a [u8]> {
         let (mut origins, mut queue) = (FxHashSet::default(), vec![entry]);
         while let Some(target) = queue.pop() {
-            let leading = path(target).ancestors().filter_map(|it| self.0.get(bytes::of(it)));
+            let leading = path(target).ancestors().filter_map(|it| self.leading.get(bytes::of(it)));
             queue.extend(leading.flatten().map(Vec::as_slice).filter(|&it| origins.insert(it)));
         }
         origins
@@ -74,18 +110,26 @@ struct Sweep<'a> {
 
 impl Sweep<'_> {
     fn lead(&mut self, origin: &[u8], target: Vec<u8>) {
-        self.escapes.0.entry(target.clone()).or_default().push(origin.to_vec());
+        self.escapes.leading.entry(target.clone()).or_default().push(origin.to_vec());
         self.escaped.push(target);
     }
 
+    fn follow(&mut self, spelled: &[u8]) -> Vec<u8> {
+        let real = self.scan.layout.links.follow(spelled).path;
+        self.escapes.followed.push((spelled.to_vec(), real.clone()));
+        real
+    }
+
     fn list(&mut self, folder: &[u8]) {
-        for (name, kind) in Listing::of(path(folder)).entries {
+        let listing = Listing::of(path(folder));
+        self.escapes.stamps.push((folder.to_vec(), listing.stamp));
+        for (name, kind) in listing.entries {
             let entry = bytes::join(folder, &name);
             match kind {
                 _ if name.starts_with(b".") || name == b"CMakeFiles" => {}
                 EntryKind::Folder => self.folders.push(entry),
                 EntryKind::Link => {
-                    let target = self.scan.layout.links.follow(&entry).path;
+                    let target = self.follow(&entry);
                     self.folders.push(target.clone());
                     self.lead(&entry, target);
                 }
@@ -105,7 +149,10 @@ impl Sweep<'_> {
     /// Follows the includes whose names hold `part`, whatever the conditions.
     fn read(&mut self, file: &[u8], part: &[u8]) {
         let holds = |text: &[u8]| memchr::memmem::find(text, part).is_some();
-        let Some((_, text)) = disk::read(path(file)).filter(|(_, text)| holds(text)) else {
+        let content = disk::read(path(file));
+        let stamp = content.as_ref().map(|(stamp, _)| *stamp).or_else(|| Stamp::at(path(file)));
+        self.escapes.stamps.push((file.to_vec(), stamp));
+        let Some((_, text)) = content.filter(|(_, text)| holds(text)) else {
             return;
         };
         let symbols = Symbols::default();
@@ -114,8 +161,8 @@ impl Sweep<'_> {
                 && let name = symbols.headers.key(header.name)
                 && holds(name)
             {
-                let spelled = bytes::join(bytes::parent(file), name);
-                self.lead(file, self.scan.layout.links.follow(&spelled).path);
+                let target = self.follow(&bytes::join(bytes::parent(file), name));
+                self.lead(file, target);
             }
         }
     }

@@ -56,9 +56,19 @@ impl Scan {
             record.files[file as usize].stamp = None;
         }
         let in_project = record.files.iter().map(|file| layout.is_in_project(&file.path)).collect();
-        let reach = OnceLock::new();
-        let mut scan =
-            Scan { layout, jobs, targets, record, index, in_project, warnings, reach, tree };
+        let (reach, cache_dir) = (OnceLock::new(), options.cache_dir.clone());
+        let mut scan = Scan {
+            layout,
+            cache_dir,
+            jobs,
+            targets,
+            record,
+            index,
+            in_project,
+            warnings,
+            reach,
+            tree,
+        };
         scan.warnings.extend(scan.gap_warnings());
         scan
     }

@@ -6,7 +6,7 @@ mod escapes;
 mod gaps;
 mod make;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
@@ -29,6 +29,7 @@ pub type Passes<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 /// through symlinks; paths returned are real.
 pub struct Scan {
     layout: Arc<Layout>,
+    cache_dir: Option<PathBuf>,
     /// In the order of their units, as are the record's walks.
     jobs: Vec<Job>,
     targets: Vec<Vec<String>>,

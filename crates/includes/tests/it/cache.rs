@@ -65,6 +65,26 @@ fn every_kind_of_change_is_seen() {
 }
 
 #[test]
+fn a_new_way_off_a_pending_files_search_path_is_seen() {
+    require!("gcc");
+    let mut project = Project::with(&[("include/k.h", ""), ("far/a.h", ""), ("other/b.h", "")])
+        .pending("build/t.c");
+    project.options.cache_dir = Some(project.dir.path("cache"));
+    for (change, reached) in [
+        (":", [false, false]),
+        ("echo '#include \"../via/a.h\"' >include/k.h", [false, false]),
+        ("ln -s far via", [true, false]),
+        ("ln -s ../other include/other", [true, true]),
+        (": >include/k.h", [false, true]),
+    ] {
+        project.dir.sh(&format!("{change} && sleep 0.2"));
+        let scan = project.scan("gcc -Iinclude -c build/t.c");
+        let found = ["far/a.h", "other/b.h"].map(|file| project.possible(&scan, file) == [0]);
+        assert_eq!(found, reached, "after {change}");
+    }
+}
+
+#[test]
 fn a_quiet_tree_is_answered_from_the_cache() {
     require!("gcc");
     let mut project = project();
