@@ -1,12 +1,14 @@
 //! For every source and header of a real project, the selection against what the compiler implies.
 
 use std::collections::BTreeSet;
+use std::process::Command;
+use std::thread;
 
 use anyhow::{Result, ensure};
 use xshell::cmd;
 
 use super::corpus::{CJSON, FMT, Package, ROCTHRUST};
-use super::{Bench, Row, oracle};
+use super::{Bench, Row, cores, oracle};
 use crate::target_dir;
 
 const EXTENSIONS: &[&str] = &["c", "cc", "cpp", "cu", "cuh", "h", "hip", "hpp", "inl"];
@@ -23,9 +25,11 @@ fn row(bench: &Bench<'_>, package: &Package) -> Result<Row> {
     let files: Vec<_> = files.split_terminator('\0').collect();
 
     let (mut needed, mut missed, mut extra, mut differences) = (0, 0, 0, String::new());
-    for file in &files {
+    let select = |file: &&str| {
         let flags = ["--format", "names", "--arch", "gfx90a", "--changed", file];
-        let selected = tree.rocsift(bench, "select").args(flags).ignore_stderr().read()?;
+        Command::from(tree.rocsift(bench, "select").args(flags))
+    };
+    for (file, selected) in files.iter().zip(outputs(files.iter().map(select).collect())?) {
         let selected: BTreeSet<_> = selected.lines().map(String::from).collect();
         let implied = implied.get(&source.join(file).canonicalize()?).cloned().unwrap_or_default();
         needed += implied.len();
@@ -48,5 +52,25 @@ fn row(bench: &Bench<'_>, package: &Package) -> Result<Row> {
         result: format!("{missed} missed, {excess:.1}% more"),
         target: "none missed, at most 10% more",
         met: excess <= 10.0,
+    })
+}
+
+/// What each command prints. They run on all cores.
+fn outputs(mut commands: Vec<Command>) -> Result<Vec<String>> {
+    let output = |command: &mut Command| {
+        let output = command.output()?;
+        ensure!(
+            output.status.success(),
+            "{command:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok(String::from_utf8(output.stdout)?)
+    };
+    let share = commands.len().div_ceil(cores()).max(1);
+    thread::scope(|scope| {
+        let start =
+            |part| scope.spawn(move || <[_]>::iter_mut(part).map(output).collect::<Vec<_>>());
+        let threads: Vec<_> = commands.chunks_mut(share).map(start).collect();
+        threads.into_iter().flat_map(|it| it.join().expect("running does not panic")).collect()
     })
 }
