@@ -61,6 +61,14 @@ impl Scan {
         self.units_of(&marks, &|_| true)
     }
 
+    /// The units that include a header which is nowhere, and which no step says that it makes.
+    pub fn units_missing_a_header(&self) -> Vec<usize> {
+        let gaps = self.record.walks.iter().map(|walk| &walk.gaps);
+        let marks: Vec<_> =
+            gaps.map(|gaps| gaps.iter().any(|gap| matches!(gap, Gap::Missing { .. }))).collect();
+        self.units_of(&marks, &|_| true)
+    }
+
     /// The pending files that the unit reads.
     pub fn pending_files(&self, unit: usize) -> impl Iterator<Item = &Path> {
         let mut files: Vec<_> =
