@@ -25,6 +25,7 @@ mod disk;
 mod error;
 mod git;
 mod listfile;
+mod lookups;
 mod regenerate;
 mod snapshot;
 mod tree;
@@ -33,6 +34,7 @@ use std::path::{Path, PathBuf};
 
 pub use base::ScratchCopy;
 pub use error::Error;
+pub use lookups::Lookups;
 pub use regenerate::configure_inputs;
 pub use snapshot::Snapshot;
 pub use snapshot::compare::{Change, Difference, FileChange, StepChange, TestChange};

@@ -2,24 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use rocsift_baseline::{BuildTree, Difference, Snapshot, configure_inputs};
+use rocsift_baseline::{BuildTree, Difference, Lookups, Snapshot, configure_inputs};
 use rocsift_change::{ChangeKind, ChangedFile};
 use rocsift_depgraph::{BuildGraph, Links, is_translation_unit, last_change};
 use rocsift_ninja::Manifest;
 use rustc_hash::FxHashSet;
 
 use super::diff::Diff;
-use super::hidden::Scripts;
 use crate::Error;
 use crate::project::Project;
 
 /// The files that the configure step reads.
 pub(crate) struct BuildFiles {
     inputs: FxHashSet<PathBuf>,
-    /// Those of them that are the project's own CMake or Meson code.
-    scripts: Vec<PathBuf>,
-    /// What those read without making it an input.
-    reading: Scripts,
+    /// What the project's own CMake code looks at without making it an input.
+    lookups: Lookups,
 }
 
 impl BuildFiles {
@@ -27,10 +24,14 @@ impl BuildFiles {
         let mut links = Links::default();
         let inputs = configure_inputs(manifest).into_iter().chain(tree.preset_files());
         let inputs: FxHashSet<_> = inputs.flat_map(|path| links.names(&path)).collect();
-        let is_own = |path: &&PathBuf| path.starts_with(project.top()) && is_script(path);
+        let is_own = |path: &&PathBuf| {
+            let is_generated =
+                path.starts_with(tree.dir()) && !project.root.starts_with(tree.dir());
+            path.starts_with(project.top()) && !is_generated && is_script(path)
+        };
         let mut scripts: Vec<_> = inputs.iter().filter(is_own).cloned().collect();
         scripts.sort();
-        Self { inputs, reading: Scripts::reading(&scripts), scripts }
+        Self { inputs, lookups: Lookups::of(&scripts) }
     }
 
     /// Whether comparing the two builds says all that the configure step makes of this change.
@@ -39,7 +40,7 @@ impl BuildFiles {
         let was_maybe_read =
             file.kind == ChangeKind::Deleted || file.path.ends_with("CMakeLists.txt");
         self.inputs.contains(&file.path)
-            || self.reading.naming(&file.path).is_some()
+            || self.lookups.reads(&file.path)
             || was_maybe_read && is_script(&file.path) && file.path.starts_with(&project.root)
     }
 
@@ -50,57 +51,38 @@ impl BuildFiles {
         graph: &BuildGraph,
         diff: &'d Diff,
     ) -> Option<&'d Path> {
-        let is_unit = |file: &&ChangedFile| match file.kind {
-            ChangeKind::Added => graph.compiles(&file.path),
-            ChangeKind::Deleted => {
-                file.path.starts_with(&project.root) || self.is_near_script(&file.path)
+        let alters_list = |file: &&ChangedFile| {
+            let (path, is_unit) = (&file.path, is_translation_unit(&file.path));
+            match file.kind {
+                ChangeKind::Added => {
+                    is_unit && graph.compiles(path) || self.lookups.lists(path, false)
+                }
+                ChangeKind::Deleted => {
+                    is_unit && path.starts_with(&project.root) || self.lookups.lists(path, is_unit)
+                }
+                _ => false,
             }
-            _ => false,
         };
         let input = diff.files.iter().find(|file| self.is_input(project, file));
-        let unit =
-            || diff.files.iter().filter(|file| is_translation_unit(&file.path)).find(is_unit);
-        // Without a glob, a source can come or go only through an edit to a script.
-        input.or_else(|| unit().filter(|_| self.looks_at_disk())).map(|file| file.path.as_path())
+        input.or_else(|| diff.files.iter().find(alters_list)).map(|file| file.path.as_path())
     }
 
-    /// A file whose change the configure step has yet to see, though Ninja would not run it: a
-    /// source that a plain glob gains or loses, or a file that a script reads by itself.
+    /// A file whose change the configure step has yet to see, though Ninja would not run it: one
+    /// that a plain glob gains or loses, or that a script reads by itself.
     pub(crate) fn unnoticed<'d>(&self, manifest: &Manifest, diff: &'d Diff) -> Option<&'d Path> {
-        let alters_glob = |file: &ChangedFile| {
-            let is_listed = manifest.node(&file.path).is_some();
-            let differs =
-                file.kind == if is_listed { ChangeKind::Deleted } else { ChangeKind::Added };
-            differs && is_translation_unit(&file.path) && self.is_near_script(&file.path)
+        let is_looked_up = |file: &&ChangedFile| {
+            let (is_unit, is_listed) =
+                (is_translation_unit(&file.path), manifest.node(&file.path).is_some());
+            let differs = match file.kind {
+                ChangeKind::Added => !is_listed,
+                ChangeKind::Deleted => is_listed || !is_unit,
+                _ => false,
+            };
+            self.lookups.reads(&file.path)
+                || differs && self.lookups.lists_unwatched(&file.path, is_unit)
         };
-        let mut newer = diff.files.iter().filter(|file| is_newer_than(&file.path, manifest));
-        let read = newer.clone().find(|file| self.reading.naming(&file.path).is_some());
-        let globbed = || newer.find(|file| alters_glob(file)).filter(|_| self.looks_at_disk());
-        read.or_else(globbed).map(|file| file.path.as_path())
-    }
-
-    fn is_near_script(&self, path: &Path) -> bool {
-        self.scripts
-            .iter()
-            .filter_map(|script| script.parent())
-            .any(|folder| path.starts_with(folder))
-    }
-
-    /// Whether a script may list or test for files. Nothing is known of a build without scripts.
-    fn looks_at_disk(&self) -> bool {
-        let looks = |script: &PathBuf| {
-            let text = crate::disk::text(script).to_lowercase();
-            let words = [
-                "glob",
-                "aux_source_directory",
-                "exists",
-                "execute_process",
-                "run_command",
-                "find_",
-            ];
-            words.iter().any(|word| text.contains(word))
-        };
-        self.scripts.is_empty() || self.scripts.iter().any(looks)
+        let mut paths = diff.files.iter().filter(is_looked_up).map(|file| file.path.as_path());
+        paths.find(|path| is_newer_than(path, manifest))
     }
 }
 

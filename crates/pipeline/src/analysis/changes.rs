@@ -9,7 +9,7 @@ use rocsift_selector::{self as selector, Change, Standing, Widening};
 
 use super::build_files::BuildFiles;
 use super::diff::Diff;
-use super::hidden::{self, Scripts};
+use super::hidden::{self, Packaging};
 use crate::project::Project;
 
 /// Everything that differs from the base. The first seeds are the diff's files, in its order.
@@ -53,7 +53,7 @@ impl Changes {
         let plain: Vec<_> =
             diff.files.iter().filter(is_plain).map(|file| file.path.as_path()).collect();
         let namesakes = hidden::namesakes(graph, &plain);
-        let packaging = Scripts::packaging(&project.root);
+        let packaging = Packaging::of(&project.root);
 
         for (position, file) in diff.files.iter().enumerate() {
             if !is_plain(&file) {

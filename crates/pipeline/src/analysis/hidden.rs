@@ -1,17 +1,13 @@
 //! Uses of a changed file that leave no trace in the manifest: copies that the configure step
-//! made, and build scripts that read or compile the file by themselves.
+//! made, and packaging scripts that compile the file by themselves.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::disk;
-
 use rocsift_depgraph::BuildGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The CMake commands that read a file without making it an input of the configure step.
-const READING_COMMANDS: &[&str] =
-    &["file(read", "file(strings", "execute_process(", "try_compile(", "try_run("];
+use crate::disk;
 
 /// The files in the build tree that no step makes, by name, for the names of `changed`.
 pub(crate) fn namesakes<'a>(
@@ -46,27 +42,13 @@ pub(crate) fn namesakes<'a>(
     found
 }
 
-/// What build scripts say of files, outside the graph.
-pub(crate) struct Scripts {
+/// The scripts of Python's packaging, which may compile an extension without Ninja.
+pub(crate) struct Packaging {
     texts: Vec<(PathBuf, String)>,
 }
 
-impl Scripts {
-    /// The parts of the configure step's own scripts that read files.
-    pub(crate) fn reading(scripts: &[PathBuf]) -> Self {
-        let calls = |script: &PathBuf| {
-            let text = disk::text(script).replace(" (", "(").replace("( ", "(");
-            let lower = text.to_ascii_lowercase();
-            let starts = READING_COMMANDS.iter().flat_map(|command| lower.match_indices(command));
-            let calls =
-                starts.map(|(start, _)| text[start..].split(')').next().unwrap_or_default());
-            (script.clone(), calls.collect::<Vec<_>>().join("\n"))
-        };
-        Self { texts: scripts.iter().map(calls).filter(|(_, text)| !text.is_empty()).collect() }
-    }
-
-    /// The scripts of Python's packaging, which may compile an extension without Ninja.
-    pub(crate) fn packaging(root: &Path) -> Self {
+impl Packaging {
+    pub(crate) fn of(root: &Path) -> Self {
         let paths = ["setup.py", "setup.cfg", "pyproject.toml"].map(|name| root.join(name));
         Self { texts: paths.into_iter().map(|path| (path.clone(), disk::text(&path))).collect() }
     }

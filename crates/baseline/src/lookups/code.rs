@@ -1,0 +1,179 @@
+//! Follows the variables in a word of CMake code to the paths that it may stand for.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+
+use glob::Pattern;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::listfile::Statement;
+
+/// How many variables deep a word is followed, and into how many values.
+const MOST_DEPTH: usize = 5;
+const MOST_VALUES: usize = 1000;
+/// Stands for a folder that only running the code would tell.
+const ANY_FOLDER: &str = "/**";
+/// Stands for any other text that only running the code would tell.
+pub(super) const UNKNOWN: &str = "\0";
+
+/// Where a statement stands: its file, and the definition of the function around it.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    script: &'a Path,
+    function: Option<&'a Statement>,
+}
+
+/// All statements, indexed by the variable that they set and by the command that they call.
+#[derive(Default)]
+pub(super) struct Code<'a> {
+    pub(super) statements: Vec<(Place<'a>, &'a Statement)>,
+    setters: FxHashMap<&'a str, Vec<usize>>,
+    calls: FxHashMap<&'a str, Vec<usize>>,
+    /// How many more references the word at hand may follow.
+    budget: Cell<usize>,
+}
+
+impl<'a> Code<'a> {
+    pub(super) fn new(scripts: &'a [PathBuf], parsed: &'a [Vec<Statement>]) -> Self {
+        let mut code = Self::default();
+        for (script, statements) in scripts.iter().zip(parsed) {
+            let mut functions = Vec::new();
+            for statement in statements {
+                let position = code.statements.len();
+                match (statement.command.as_str(), statement.args.as_slice()) {
+                    ("function" | "macro", _) => functions.push(statement),
+                    ("endfunction" | "endmacro", _) => _ = functions.pop(),
+                    ("set" | "foreach" | "get_filename_component", [name, ..]) => {
+                        code.setters.entry(name).or_default().push(position);
+                    }
+                    ("list" | "file", [verb, name, ..])
+                        if verb == "APPEND" || verb.starts_with("GLOB") =>
+                    {
+                        code.setters.entry(name).or_default().push(position);
+                    }
+                    (command, _) => code.calls.entry(command).or_default().push(position),
+                }
+                code.statements
+                    .push((Place { script, function: functions.last().copied() }, statement));
+            }
+        }
+        code
+    }
+
+    /// The absolute globs that a word may stand for, leaving out those in the build tree.
+    pub(super) fn paths(&self, place: Place<'a>, word: &str) -> FxHashSet<String> {
+        let absolute = |path: String| match path.starts_with('/') {
+            true => path,
+            false if path.starts_with(UNKNOWN) => format!("{ANY_FOLDER}/{path}"),
+            false => format!("{}/{path}", source_folder(place)),
+        };
+        self.budget.set(MOST_VALUES);
+        self.expand(place, word, 0).into_iter().map(absolute).collect()
+    }
+
+    fn expand(&self, place: Place<'a>, word: &str, depth: usize) -> Vec<String> {
+        let reference =
+            word.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+        let Some((before, (name, after))) = reference else { return vec![word.to_owned()] };
+        let Some(budget) = self.budget.get().checked_sub(1) else { return Vec::new() };
+        self.budget.set(budget);
+        let values = match name {
+            "CMAKE_CURRENT_LIST_DIR" => vec![folder_of(place.script)],
+            "CMAKE_CURRENT_SOURCE_DIR" => vec![source_folder(place)],
+            _ if name.ends_with("BINARY_DIR") => return Vec::new(),
+            _ => self.values(place, name, depth + 1).unwrap_or_else(|| {
+                vec![
+                    if before.is_empty() && after.starts_with('/') { ANY_FOLDER } else { UNKNOWN }
+                        .into(),
+                ]
+            }),
+        };
+        let endings = self.expand(place, after, depth);
+        let joined = values
+            .iter()
+            .flat_map(|value| endings.iter().map(move |end| format!("{before}{value}{end}")));
+        joined.take(MOST_VALUES).collect()
+    }
+
+    /// `None` if nothing is known of the variable. One in lower case is taken to be its file's own.
+    fn values(&self, place: Place<'a>, name: &str, depth: usize) -> Option<Vec<String>> {
+        let is_global = !name.contains(|c: char| c.is_ascii_lowercase());
+        let at = |positions: Option<&Vec<usize>>| -> Vec<_> {
+            positions.into_iter().flatten().map(|&position| self.statements[position]).collect()
+        };
+        let mut words: Vec<(Place<'a>, String)> = Vec::new();
+        for (there, statement) in at(self.setters.get(name)) {
+            let is_in_scope = there.function.is_none() || there.function == place.function;
+            if is_in_scope && (is_global || there.script == place.script) {
+                words.extend(assigned(statement).into_iter().map(|word| (there, word)));
+            }
+        }
+        if let Some([function, parameters @ ..]) = place.function.map(|it| it.args.as_slice()) {
+            let position = parameters.iter().position(|parameter| parameter == name);
+            for (there, call) in at(self.calls.get(function.to_ascii_lowercase().as_str())) {
+                let given = match position {
+                    Some(position) => call.args.get(position..=position),
+                    None => call.args.get(parameters.len()..).filter(|_| name == "ARGN"),
+                };
+                words.extend(given.into_iter().flatten().map(|word| (there, word.clone())));
+            }
+        }
+        let own = format!("${{{name}}}");
+        words.retain(|(_, word)| !word.contains(&own));
+        let values = words.iter().flat_map(|(there, word)| self.expand(*there, word, depth));
+        (!words.is_empty() && depth <= MOST_DEPTH).then(|| values.take(MOST_VALUES).collect())
+    }
+}
+
+/// The words that a statement may put into its variable.
+fn assigned(statement: &Statement) -> Vec<String> {
+    let args = statement.args.as_slice();
+    let until = |stop: &str| {
+        args[1..]
+            .iter()
+            .take_while(|word| *word != stop && *word != "PARENT_SCOPE")
+            .cloned()
+            .collect()
+    };
+    match (statement.command.as_str(), args) {
+        ("file", _) => globbed(args),
+        ("list", _) => args[2..].to_vec(),
+        ("get_filename_component", [_, path, mode, ..])
+            if mode == "ABSOLUTE" || mode == "REALPATH" =>
+        {
+            vec![path.clone()]
+        }
+        ("get_filename_component", _) => Vec::new(),
+        ("foreach", [_, keyword, kind, lists @ ..]) if keyword == "IN" && kind == "LISTS" => {
+            lists.iter().map(|list| format!("${{{list}}}")).collect()
+        }
+        _ => until("CACHE"),
+    }
+}
+
+/// In a function or a module, the current folder is the caller's.
+fn source_folder(place: Place<'_>) -> String {
+    let is_known = place.function.is_none() && place.script.ends_with("CMakeLists.txt");
+    if is_known { folder_of(place.script) } else { ANY_FOLDER.into() }
+}
+
+fn folder_of(script: &Path) -> String {
+    Pattern::escape(&script.parent().unwrap_or(script).to_string_lossy())
+}
+
+/// The patterns among the arguments of `file(GLOB ...)`.
+pub(super) fn globbed(args: &[String]) -> Vec<String> {
+    let is_option =
+        |word: &String| word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    let pairs = args
+        .windows(2)
+        .skip(1)
+        .filter(|pair| !["RELATIVE", "LIST_DIRECTORIES"].contains(&&*pair[0]));
+    let patterns = pairs.map(|pair| &pair[1]).filter(|word| !is_option(word));
+    let deepen = |pattern: &String| match pattern.rsplit_once('/') {
+        _ if args[0] == "GLOB" => pattern.clone(),
+        Some((folder, name)) => format!("{folder}/**/{name}"),
+        None => format!("**/{pattern}"),
+    };
+    patterns.map(deepen).collect()
+}
