@@ -40,6 +40,8 @@ pub(crate) enum Feed {
     Undeclared,
     /// A folder that the command names, and may or may not read.
     Folder,
+    /// An output that the step, or the program that it makes, may use though nothing says so.
+    Implied,
     /// The step writes the file.
     Writes,
 }
@@ -151,7 +153,9 @@ pub struct BuildGraph {
 impl BuildGraph {
     /// Reads every step of the manifest, and scans the sources that they compile.
     pub fn new(manifest: Manifest, options: &Options) -> Result<Self, Error> {
-        assemble::graph(manifest, options)
+        let mut graph = assemble::graph(manifest, options)?;
+        graph.add_implied_ties();
+        Ok(graph)
     }
 
     /// The manifest that the graph was made from.

@@ -9,7 +9,6 @@ use rocsift_includes::Passes;
 
 use crate::graph::{BuildGraph, Feed, FileId};
 use crate::kinds::Role;
-use crate::step::StepKind;
 use crate::trace::{Entry, MAY_INCLUDE, Trace, Via};
 
 /// The outputs that a change can alter.
@@ -162,9 +161,8 @@ impl BuildGraph {
             self.scan.readers(path, passes).into_iter().map(|u| (step_of(u), Via::Include(u))),
         );
 
-        let is_generated =
-            wiring.feeders(vertex).any(|(step, _)| wiring.kind(step) == Some(StepKind::Generate));
-        if is_generated && matches!(role, Role::Header | Role::Data | Role::SideEffect) {
+        if self.is_generated(vertex) && matches!(role, Role::Header | Role::Data | Role::SideEffect)
+        {
             let is_compiled = wiring.readers(vertex).any(|(_, feed)| feed == Feed::Source);
             if !is_compiled {
                 let possible = self.scan.possible_readers(path, passes).into_iter();

@@ -23,6 +23,7 @@ mod command;
 mod evidence;
 mod graph;
 mod impact;
+mod implied;
 mod kinds;
 mod links;
 mod mentions;

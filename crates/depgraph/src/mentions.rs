@@ -63,8 +63,31 @@ fn quoting_lines(text: &[u8]) -> Vec<u8> {
     kept
 }
 
+/// Passes on each word in a source's string literals, with whether a slash stands before it.
+pub(crate) fn words_in_strings(source: &Path, mut visit: impl FnMut(&[u8], bool)) {
+    let text = read(source);
+    let mut rest = text.as_slice();
+    while let Some(open) = memchr::memchr(b'"', rest) {
+        let inside = &rest[open + 1..];
+        let length = memchr::memchr2(b'"', b'\n', inside).unwrap_or(inside.len());
+        let mut follows_slash = false;
+        for piece in inside[..length].split_inclusive(|byte| !is_in_name(byte)) {
+            let end = piece.last().filter(|byte| !is_in_name(byte));
+            let word = &piece[..piece.len() - usize::from(end.is_some())];
+            if end != Some(&b'/') && (follows_slash || word.contains(&b'.')) {
+                visit(word, follows_slash);
+            }
+            follows_slash = end == Some(&b'/');
+        }
+        rest = inside.get(length + 1..).unwrap_or_default();
+    }
+}
+
+fn is_in_name(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-.".contains(byte)
+}
+
 fn counts(before: &[u8], after: &[u8], context: Context) -> bool {
-    let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
     if before.last().is_some_and(is_in_name) || after.first().is_some_and(is_in_name) {
         return false;
     }

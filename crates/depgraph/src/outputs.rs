@@ -96,7 +96,10 @@ impl BuildGraph {
     /// What becomes of the build's files, given the outputs that tests are known to use.
     pub fn usage(&self, used_by_tests: impl IntoIterator<Item = FileId>) -> Usage<'_> {
         let used = used_by_tests.into_iter().map(|file| file.0);
-        Usage { graph: self, behind_tests: self.wiring.upstream(used, |_, _| true) }
+        Usage {
+            graph: self,
+            behind_tests: self.wiring.upstream(used, |_, feed| feed != Feed::Implied),
+        }
     }
 
     pub(crate) fn steps_behind(&self, outputs: &[FileId]) -> impl Iterator<Item = NodeIndex> {
@@ -197,7 +200,7 @@ impl Usage<'_> {
     fn is_used(&self, file: FileId) -> bool {
         let wiring = &self.graph.wiring;
         let consumes = |(step, feed)| match wiring.kind(step) {
-            Some(StepKind::Compile | StepKind::Link) => true,
+            Some(StepKind::Compile | StepKind::Link) => feed != Feed::Implied,
             Some(StepKind::Generate) => {
                 feed != Feed::RunTime && wiring.products(step).next().is_some()
             }

@@ -141,12 +141,14 @@ impl<'a> Catalog<'a> {
 
     /// The outputs to build before these tests run.
     pub fn outputs_needed(&self, tests: &[TestId]) -> Vec<FileId> {
-        self.outputs_of(tests, |tie| tie != Tie::BuildsItself)
+        let outputs = self.outputs_of(tests, |tie| tie != Tie::BuildsItself);
+        self.graph.map(|graph| graph.with_undeclared(&outputs)).unwrap_or_default()
     }
 
     /// The outputs that these tests use, also those that they build themselves.
     pub fn outputs_used(&self, tests: &[TestId]) -> Vec<FileId> {
-        self.outputs_of(tests, |_| true)
+        let outputs = self.outputs_of(tests, |_| true);
+        self.graph.map(|graph| graph.with_undeclared(&outputs)).unwrap_or_default()
     }
 
     /// For each test, whether it needs one of the outputs that `is_missing` picks.

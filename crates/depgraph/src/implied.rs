@@ -1,0 +1,130 @@
+//! Ties that a project never declares, and that hold only because `ninja` builds everything.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use petgraph::graph::NodeIndex;
+use rayon::prelude::*;
+use rocsift_ninja::BuildLog;
+use rustc_hash::FxHashSet;
+
+use crate::evidence::log_path;
+use crate::graph::{BuildGraph, Feed, FileId};
+use crate::kinds::{Role, is_c_family};
+use crate::mentions;
+use crate::outputs::members;
+use crate::stale::modified;
+use crate::step::StepKind;
+
+/// File times come from a coarser clock than Ninja's log.
+const CLOCK_SLACK: Duration = Duration::from_millis(10);
+
+impl BuildGraph {
+    pub(crate) fn add_implied_ties(&mut self) {
+        let mut ties = [self.opened_by_name(), self.written_in_passing()].concat();
+        ties.sort_unstable();
+        ties.dedup();
+        for (file, step) in ties {
+            if !self.wiring.fed(step).any(|output| output == file) {
+                self.wiring.graph.add_edge(file, step, Feed::Implied);
+            }
+        }
+    }
+
+    /// `outputs`, and those that they use and Ninja would not build for them.
+    pub fn with_undeclared(&self, outputs: &[FileId]) -> Vec<FileId> {
+        let wiring = &self.wiring;
+        let behind =
+            wiring.upstream(outputs.iter().map(|file| file.0), |_, feed| feed != Feed::Folder);
+        let inputs = behind.iter().flat_map(|&step| wiring.feeders(step));
+        let undeclared =
+            inputs.filter(|(_, feed)| matches!(feed, Feed::Undeclared | Feed::Implied));
+        let undeclared =
+            undeclared.map(|(file, _)| FileId(file)).filter(|&file| self.is_built_by_default(file));
+        let mut all: Vec<_> = outputs.iter().copied().chain(undeclared).collect();
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// Each output that a program's own source names in a string, with that program's link step.
+    fn opened_by_name(&self) -> Vec<(NodeIndex, NodeIndex)> {
+        let wiring = &self.wiring;
+        let may_be_opened = |file: &FileId, follows_slash: bool| match self.role(*file) {
+            // A bare word such as "not" or "count" is hardly ever the program of that name.
+            _ if self.path(*file).extension().is_none() && !follows_slash => false,
+            Some(Role::Executable | Role::SharedLibrary | Role::Alias) => true,
+            Some(Role::Data) => !is_c_family(self.path(*file)),
+            _ => false,
+        };
+        let in_unit = |(unit, &step): (&rocsift_includes::Unit, &NodeIndex)| {
+            let is_program = |link: &NodeIndex| {
+                wiring.fed(*link).any(|it| wiring.role(it) == Some(Role::Executable))
+            };
+            let links: Vec<_> =
+                wiring.fed(step).flat_map(|object| wiring.fed(object)).filter(is_program).collect();
+            let mut ties = Vec::new();
+            if !links.is_empty() {
+                mentions::words_in_strings(unit.source(), |word, follows_slash| {
+                    let files = self
+                        .named(OsStr::from_bytes(word))
+                        .iter()
+                        .filter(|it| may_be_opened(it, follows_slash));
+                    ties.extend(files.flat_map(|file| links.iter().map(|&link| (file.0, link))));
+                });
+            }
+            ties
+        };
+        self.units.par_iter().zip(&self.unit_steps).flat_map_iter(in_unit).collect()
+    }
+
+    /// For each unit that includes a header of unknown origin, the generators that it waits for:
+    /// one of them may write that header without declaring it.
+    fn written_in_passing(&self) -> Vec<(NodeIndex, NodeIndex)> {
+        let mut units = self.scan.units_missing_a_header();
+        let is_stray =
+            |path: &&Path| path.starts_with(&self.build_dir) && self.output(path).is_none();
+        let strays = self.scan.all_files().filter(is_stray);
+        let runs = self.generator_runs();
+        for path in strays.filter(|_| !runs.is_empty()) {
+            let time = modified(path).unwrap_or(SystemTime::UNIX_EPOCH);
+            if runs.iter().any(|run| run.contains(&time)) {
+                units.extend(self.scan.readers(path, &|_| true));
+            }
+        }
+        let steps: FxHashSet<_> = units.into_iter().map(|unit| self.unit_steps[unit]).collect();
+        let awaited = |step| {
+            let edge = self.wiring.step(step).map(|(edge, _)| self.manifest.edge(edge));
+            let nodes = edge.into_iter().flat_map(|edge| edge.order_only_inputs());
+            let files = nodes
+                .flat_map(|&node| members(&self.manifest, node))
+                .filter_map(|node| self.file_of(node));
+            files.filter(|file| self.is_generated(file.0)).map(move |file| (file.0, step))
+        };
+        steps.into_iter().flat_map(awaited).collect()
+    }
+
+    /// When generators last ran. The log has each run's start or its end, by Ninja's version.
+    fn generator_runs(&self) -> Vec<std::ops::Range<SystemTime>> {
+        let log = BuildLog::load(&log_path(&self.manifest, &self.build_dir, ".ninja_log"))
+            .unwrap_or_default();
+        let generators = self.wiring.steps().filter_map(|step| self.wiring.step(step));
+        let generators = generators.filter(|(_, kind)| *kind == StepKind::Generate);
+        let runs = generators.filter_map(|(edge, _)| {
+            let entry = log.get(self.manifest.path(self.manifest.edge(edge).outputs()[0]))?;
+            let length =
+                Duration::from_millis(entry.end_ms.saturating_sub(entry.start_ms)) + CLOCK_SLACK;
+            let time = SystemTime::UNIX_EPOCH + Duration::from_nanos(entry.mtime.try_into().ok()?);
+            Some(time.checked_sub(length)?..time.checked_add(length)?)
+        });
+        runs.collect()
+    }
+
+    pub(crate) fn is_generated(&self, file: NodeIndex) -> bool {
+        self.wiring
+            .feeders(file)
+            .any(|(step, _)| self.wiring.kind(step) == Some(StepKind::Generate))
+    }
+}
