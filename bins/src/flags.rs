@@ -7,6 +7,9 @@ use clap::Args;
 use rocsift_pipeline::runner::Cancel;
 use rocsift_pipeline::{Request, RunOptions, Shard};
 
+/// Names the one lane of a plan that was made for no architecture. As `--arch` it claims nothing.
+pub(crate) const ANY_ARCH: &str = "any";
+
 /// Where the project is.
 #[derive(Args)]
 #[command(next_help_heading = "Project")]
@@ -87,7 +90,7 @@ impl SelectionFlags {
         request.base_snapshot = self.base_snapshot;
         request.changed = self.changed;
         request.all = self.all;
-        request.arch = self.arch;
+        request.arch = self.arch.into_iter().filter(|arch| arch != ANY_ARCH).collect();
         request.tags = self.tag;
         request.suites = self.suite;
         request.tests = self.test;

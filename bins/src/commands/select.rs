@@ -8,7 +8,7 @@ use rocsift_pipeline::Plan;
 use rocsift_pipeline::report::{Github, Outputs, plain};
 use rocsift_pipeline::selector::TestGlobs;
 
-use crate::flags::SelectionFlags;
+use crate::flags::{ANY_ARCH, SelectionFlags};
 use crate::view;
 use crate::view::progress::Console;
 use crate::{print, print_json};
@@ -78,7 +78,7 @@ fn outputs(plan: &Plan, shards: u32) -> Outputs {
     outputs.targets.clone_from(&plan.targets);
     outputs.lanes = plan.lanes.iter().map(|lane| (lane.arch.clone(), lane.tests)).collect();
     if plan.lanes.is_empty() {
-        outputs.lanes.push(("any".into(), plan.selected().count()));
+        outputs.lanes.push((ANY_ARCH.into(), plan.selected().count()));
     }
     outputs.shards = shards;
     outputs

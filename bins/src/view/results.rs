@@ -34,20 +34,14 @@ fn summary(out: &mut dyn Write, report: &Report, bundle: &Path) -> io::Result<()
     if let more @ 1.. = report.failures.len().saturating_sub(FAILURES_SHOWN) {
         writeln!(out, "\n{DIM}and {more} more{DIM:#}")?;
     }
-    if !report.untested.is_empty() {
-        writeln!(
-            out,
-            "\n{NOTABLE}Affected, but not tested on this machine:{NOTABLE:#} {}",
-            count(report.untested.len(), "test")
-        )?;
-        let needs = |needs: &Option<String>| {
-            needs.as_ref().map(|needs| format!("needs {needs}")).unwrap_or_default()
-        };
-        table(
-            out,
-            report.untested.iter().map(|test| (test.name.clone(), needs(&test.needs))),
-            FAILURES_SHOWN,
-        )?;
+    let untested = report.untested.iter();
+    let untested: Vec<_> =
+        untested.filter_map(|test| Some((test.name.clone(), test.needs.as_ref()?))).collect();
+    if !untested.is_empty() {
+        let tests = count(untested.len(), "test");
+        writeln!(out, "\n{NOTABLE}Affected, but not tested on this machine:{NOTABLE:#} {tests}")?;
+        let rows = untested.into_iter().map(|(name, needs)| (name, format!("needs {needs}")));
+        table(out, rows, FAILURES_SHOWN)?;
     }
     writeln!(out)?;
     if let Some(shadow) = &report.shadow {

@@ -70,11 +70,13 @@ impl<'a> Files<'a> {
         index
     }
 
-    /// For each changed file, whether some test is known to use it.
+    /// For each changed file, whether some test is known to use it, or it was a test itself.
     pub(crate) fn used(&self, catalog: &Catalog<'_>, count: usize) -> Vec<bool> {
         let uses = catalog.users.iter().filter(|user| user.certain).flat_map(|user| &user.files);
         let touched = self.touched_by(uses.filter(|(_, certain)| *certain));
-        marks(touched.filter(|touched| touched.includer.is_none()), count)
+        let retired = catalog.suites.iter().flat_map(|suite| &suite.inventory.retired);
+        let retired = retired.filter_map(|path| self.by_path.get(path.as_os_str())).flatten();
+        marks(touched.chain(retired).filter(|touched| touched.includer.is_none()), count)
     }
 
     /// For each changed file, whether some test uses it or may do so.

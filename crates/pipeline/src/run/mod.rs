@@ -28,7 +28,8 @@ pub struct Finished {
     pub report: rocsift_report::Report,
     /// The bundle's folder.
     pub out: PathBuf,
-    /// 0 if green, 1 if a test failed, 3 if the machine is at fault, 128 + n after signal n.
+    /// 0 if green, 1 if a test failed, 2 or 3 if the request or the machine is at fault, and
+    /// 128 + n after signal n.
     pub exit_status: u8,
 }
 
@@ -62,7 +63,7 @@ fn into_bundle(
     request: &Request,
     options: &RunOptions,
     observer: Observer<'_>,
-    fill: &dyn Fn(&Preparation<'_>, &mut Bundle) -> Result<bool, Error>,
+    fill: &dyn Fn(&Preparation<'_>, &mut Bundle) -> Result<Option<u8>, Error>,
 ) -> Result<Finished, Error> {
     // An earlier green verdict must not outlive a run that could not even start.
     let project = Project::open(request, observer)
@@ -77,30 +78,26 @@ fn into_bundle(
     });
     bundle.run.signal = request.cancel.signal();
     bundle.run.seconds = record::now() - bundle.run.started;
-    let machine_failed = match outcome {
+    let fault = match outcome {
         Err(error) if bundle.run.signal.is_none() => {
             bundle.run.errors.push(error.to_string());
             // The first error is the one to report.
             _ = bundle.write(&out);
             return Err(error);
         }
-        outcome => outcome.unwrap_or(false),
+        outcome => outcome.ok().flatten().filter(|_| bundle.run.signal.is_none()),
     };
     let report = bundle.write(&out)?;
-    let exit_status = if machine_failed && bundle.run.signal.is_none() {
-        3
-    } else {
-        report.verdict.exit_status()
-    };
+    let exit_status = fault.unwrap_or(report.verdict.exit_status());
     Ok(Finished { report, out, exit_status })
 }
 
-/// Fills the bundle, and tells whether the machine was at fault.
+/// Fills the bundle, and gives the exit status if the machine or the request was at fault.
 fn execute(
     &Preparation { project, options, host, out }: &Preparation<'_>,
     prepared: Prepared,
     bundle: &mut Bundle,
-) -> Result<bool, Error> {
+) -> Result<Option<u8>, Error> {
     let mut how = runner_options(project, options, host, out)?;
     how.fingerprint = record::run_fingerprint(project, &prepared, out);
     record::add_plan(bundle, &prepared, host, options, &how.durations);
@@ -122,8 +119,12 @@ fn execute(
             project.warn(&error.to_string());
         }
     }
-    Ok(prepared.lacks_gpu
-        || report.problems.iter().any(|problem| problem.blocking && blames_machine(&problem.error)))
+    let problems = report.problems.iter().filter(|problem| problem.blocking);
+    let faults = problems.filter_map(|problem| match &problem.error {
+        rocsift_runner::Error::Invalid(_) => Some(2),
+        error => blames_machine(error).then_some(3),
+    });
+    Ok(faults.chain(prepared.lacks_gpu.then_some(3)).max())
 }
 
 /// Builds the selected tests as [`run`] does, then repeats them to find those that fail only now

@@ -239,15 +239,18 @@ impl Preparation<'_> {
                 "the plan holds only shard {planned}, not {asked}; select without --shard"
             )));
         }
-        let shadowed = if self.options.shadow {
-            settle::add_shadow(plan, lane, request)
-        } else {
-            FxHashSet::default()
-        };
+        let mut shadowed = FxHashSet::default();
+        if self.options.shadow {
+            (self.project.observer)(Progress::Planned(plan));
+            self.project.stage("This is a shadow run, so the spared tests run too");
+            shadowed = settle::add_shadow(plan, lane, request);
+        }
         if let Some(shard) = shard {
             shards::cut(plan, shard, &shards::durations(request)?);
         }
-        (self.project.observer)(Progress::Planned(plan));
+        if !self.options.shadow {
+            (self.project.observer)(Progress::Planned(plan));
+        }
         Ok(shadowed)
     }
 

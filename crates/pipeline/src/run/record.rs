@@ -75,6 +75,10 @@ pub(super) fn add_plan(
 
     let tests =
         settled.tests.iter().map(|(id, test)| (test, suites.listed[id.suite].spec.suite.blocking));
+    // A shadow run owes a result for each unaffected test that it lists.
+    let is_left_out =
+        |test: &PlannedTest| test.decision == Decision::Unaffected && owner(plan, test).is_none();
+    let tests = tests.filter(|(test, _)| !(options.shadow && is_left_out(test)));
     let tests = tests.chain(settled.vanished.iter().map(|test| (test, true)));
     bundle.plan.tests =
         tests.map(|(test, blocking)| planned(prepared, test, blocking, durations)).collect();

@@ -38,7 +38,7 @@ pub(super) fn inventory(listing: &Listing, tree: &Tree) -> Inventory {
         }
     }
     let mut inventory = words.mentions.inventory;
-    super::deleted::explain(&mut inventory, listing, &deleted_configs, tree);
+    inventory.retired = super::deleted::retired(listing, &deleted_configs, tree);
     let mut problems: Vec<_> = listing.configs.iter().flat_map(|config| &config.problems).collect();
     problems.sort_unstable();
     problems.dedup();

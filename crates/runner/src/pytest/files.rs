@@ -44,6 +44,14 @@ pub(super) fn find(config: &Config, tree: &Tree) -> Result<Vec<TestFile>, Error>
     Ok(finder.files)
 }
 
+/// The deleted files that pytest would collect if they were there.
+pub(super) fn retired(config: &Config, tree: &Tree) -> Vec<PathBuf> {
+    let (finder, starts) = (Finder::new(config), starts(config, tree));
+    let was_test =
+        |file: &&PathBuf| finder.is_module(file) && starts.iter().any(|it| file.starts_with(it));
+    tree.deleted.iter().filter(was_test).cloned().collect()
+}
+
 /// The paths in the arguments, or else `testpaths`, or else the suite's folder.
 fn starts(config: &Config, tree: &Tree) -> Vec<PathBuf> {
     let locate = |argument: &str| {

@@ -63,6 +63,7 @@ impl Adapter for Pytest {
         self.config = Config::of(&self.suite)?;
         self.files = files::find(&self.config, &self.tree)?;
         let mut inventory = uses::inventory(&self.suite, &self.tree, &self.config, &self.files);
+        inventory.retired = files::retired(&self.config, &self.tree);
         inventory.warnings.extend(self.config.warnings.iter().cloned());
         Ok(inventory)
     }

@@ -222,10 +222,9 @@ fn deleted_files_are_explained() {
         ["a/Inputs/read.txt", "a/3.test", "a/Inputs/own.txt", "b/lit.local.cfg", "data.bin"];
     tree.deleted = deleted.map(|name| scratch.path("test").join(name)).into();
     let listed = Listed::new(&suite(&scratch, Path::new("lit"), &[]), &tree);
-    listed.check(
-        "demo :: a/1.test",
-        &["test/a/Inputs/read.txt", "test/a/3.test", "test/a/Inputs/own.txt", "!test/data.bin"],
-    );
+    assert_eq!(listed.inventory.retired, tree.deleted[..4]);
+    listed
+        .check("demo :: a/1.test", &["test/a/Inputs/read.txt", "!test/a/3.test", "!test/data.bin"]);
     listed.check("demo :: a/2.test", &["!test/a/3.test", "!test/b/lit.local.cfg"]);
     listed.check("demo :: b/1.test", &["test/b/lit.local.cfg", "!test/a/3.test"]);
 }
