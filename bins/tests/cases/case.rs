@@ -4,6 +4,7 @@
 //! === name          starts a case; free text and `key: value` lines follow
 //! run: a b|c        must be selected (globs; `|` separates alternatives)
 //! skip: d           must not be selected; `bystander` is implied unless `run` names it
+//! like: other       starts from the base files and `cmake` of an earlier case
 //! args: ...         more arguments for rocsift
 //! root: dir         where the project lies in the repository
 //! cmake: ...        more arguments for CMake
@@ -19,7 +20,7 @@
 use std::collections::BTreeMap;
 
 const KEYS: &[&str] =
-    &["run", "skip", "args", "root", "cmake", "setup", "change", "breaks", "wide", "stale"];
+    &["like", "run", "skip", "args", "root", "cmake", "setup", "change", "breaks", "wide", "stale"];
 
 #[derive(Default)]
 pub(crate) struct Case {
@@ -31,7 +32,16 @@ pub(crate) struct Case {
 
 impl Case {
     pub(crate) fn parse_all(text: &str) -> Vec<Self> {
-        text.split("\n=== ").skip(1).map(Self::parse).collect()
+        let mut cases: Vec<Self> = Vec::new();
+        for mut case in text.split("\n=== ").skip(1).map(Self::parse) {
+            if let Some(name) = case.get("like") {
+                let model = cases.iter().find(|earlier| earlier.name == name).unwrap();
+                case.base.splice(..0, model.base.clone());
+                case.keys.extend(model.get("cmake").map(|args| ("cmake".into(), args.into())));
+            }
+            cases.push(case);
+        }
+        cases
     }
 
     fn parse(text: &str) -> Self {

@@ -1,0 +1,11 @@
+//! The `rocsift` command as users run it, against the real tools. Only the GPU is stood in for.
+
+mod audit;
+mod config;
+mod example;
+mod gpus;
+mod machines;
+mod project;
+mod random;
+mod run;
+mod select;
