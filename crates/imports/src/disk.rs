@@ -68,6 +68,14 @@ impl Disk {
         self.list(path.parent()?).get(path.file_name()?).copied()
     }
 
+    /// The names in these folders, each up to its first dot.
+    pub(crate) fn stems_in(&mut self, folders: &[PathBuf]) -> FxHashSet<String> {
+        let listings: Vec<_> = folders.iter().map(|folder| self.list(folder)).collect();
+        let names =
+            listings.iter().flat_map(|listing| listing.keys()).filter_map(|name| name.to_str());
+        names.filter_map(|name| name.split('.').next()).map(Into::into).collect()
+    }
+
     pub(crate) fn is_package(&mut self, folder: &Path) -> bool {
         self.list(folder).contains_key(OsStr::new("__init__.py"))
     }

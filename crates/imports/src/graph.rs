@@ -1,6 +1,6 @@
 //! The graph of all files that have been asked about, and its copy in an [`Inventory`].
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{GroupId, Inventory, Use};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,6 +21,8 @@ pub(crate) struct Vertex {
 #[derive(Default)]
 pub(crate) struct Graph {
     pub vertices: Vec<Vertex>,
+    /// What running each script uses.
+    pub scripts: FxHashMap<PathBuf, Use>,
     ids: FxHashMap<Node, Id>,
     /// How many of the vertices have their edges.
     linked: usize,

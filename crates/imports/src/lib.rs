@@ -22,9 +22,11 @@ mod scan;
 mod text;
 
 use std::collections::BTreeSet;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Inventory, Use};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::disk::Disk;
 use crate::graph::Graph;
@@ -38,6 +40,8 @@ use crate::scan::Language;
 pub struct Resolver {
     linker: Linker,
     graph: Graph,
+    /// The graphs of the search paths and working folders that are not in use now.
+    parked: FxHashMap<(Vec<PathBuf>, Vec<PathBuf>), Graph>,
 }
 
 impl Resolver {
@@ -47,10 +51,19 @@ impl Resolver {
     pub fn new(search_path: Vec<PathBuf>, outputs: &[PathBuf], deleted: &[PathBuf]) -> Self {
         let mut linker = Linker::default();
         linker.disk = Disk::new(outputs, deleted);
-        let mut seen = BTreeSet::new();
-        linker.search_path = search_path;
-        linker.search_path.retain(|root| seen.insert(root.clone()));
-        Self { linker, graph: Graph::default() }
+        linker.search_path = distinct(search_path);
+        Self { linker, graph: Graph::default(), parked: FxHashMap::default() }
+    }
+
+    /// Goes on for a program with another search path and working folder. What is known of the
+    /// files is kept, so this is much cheaper than a new resolver.
+    pub fn switch(&mut self, search_path: Vec<PathBuf>, working_dir: PathBuf) {
+        let linker = &mut self.linker;
+        let next = (distinct(search_path), vec![working_dir]);
+        let last = (take(&mut linker.search_path), take(&mut linker.working_dirs));
+        self.parked.insert(last, take(&mut self.graph));
+        self.graph = self.parked.remove(&next).unwrap_or_default();
+        (linker.search_path, linker.working_dirs) = next;
     }
 
     /// Looks in the whole project for a module that the search path lacks, and for a file whose
@@ -86,8 +99,14 @@ impl Resolver {
 
     /// What running a script uses. Its own folder is searched too.
     pub fn file(&mut self, inventory: &mut Inventory, script: &Path) -> Use {
+        if let Some(known) = self.graph.scripts.get(script) {
+            return known.clone();
+        }
         let edges = self.script(script);
-        self.graph.export(&mut self.linker, inventory, &script.display().to_string(), edges)
+        let used =
+            self.graph.export(&mut self.linker, inventory, &script.display().to_string(), edges);
+        self.graph.scripts.insert(script.to_owned(), used.clone());
+        used
     }
 
     /// What importing a module uses, or running it with `python -m`.
@@ -168,18 +187,23 @@ impl Resolver {
             let closure = self.graph.closure(&starts, false);
             let roots = [own_roots.clone(), self.added_roots(&closure)].concat();
             let known = edges.0.len();
-            let reached: BTreeSet<_> =
+            // Only what these roots hold can be found now and not before.
+            let held = self.linker.disk.stems_in(&roots);
+            let may_be_held = |name: &&String| {
+                let top = name.split('.').next().unwrap_or_default();
+                held.contains(top) || top.contains(text::is_wild)
+            };
+            let reached: FxHashSet<_> =
                 closure.iter().map(|&id| &self.graph.vertices[id].node).collect();
             for node in &reached {
                 let Node::File(file, language) = node else { continue };
-                let origin = Origin::new(file, roots.clone());
                 let facts = self.linker.facts(file, *language);
-                let mut found = Edges::default();
-                for name in facts.imports.iter().filter(|name| !name.starts_with('.')) {
-                    self.linker.link_found(&origin, name, &mut found);
+                for name in facts.imports.iter().filter(may_be_held) {
+                    let mut found = Edges::default();
+                    self.linker.link_found(&Origin::new(file, roots.clone()), name, &mut found);
+                    found.0.retain(|target, _| !target.is_among(&reached));
+                    edges.extend(found);
                 }
-                found.0.retain(|target, _| !target.is_among(&reached));
-                edges.extend(found);
             }
             if edges.0.len() == known {
                 return;
@@ -198,4 +222,10 @@ impl Resolver {
         }
         roots.into_iter().filter(|root| !self.linker.search_path.contains(root)).collect()
     }
+}
+
+fn distinct(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = BTreeSet::new();
+    folders.retain(|folder| seen.insert(folder.clone()));
+    folders
 }

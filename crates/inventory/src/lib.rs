@@ -116,3 +116,10 @@ pub fn absolute(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     }
     resolved
 }
+
+/// [`Path::starts_with`] for paths as [`absolute`] gives them, and many times faster.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    let folder = folder.as_os_str().as_encoded_bytes();
+    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder);
+    rest.is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || folder.ends_with(b"/"))
+}

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rocsift_inventory::Use;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::patterns::Matches;
 use crate::disk::Disk;
@@ -34,7 +34,7 @@ pub(crate) enum Target {
 }
 
 impl Target {
-    pub(crate) fn is_among(&self, nodes: &BTreeSet<&Node>) -> bool {
+    pub(crate) fn is_among(&self, nodes: &FxHashSet<&Node>) -> bool {
         matches!(self, Self::Node(node) if nodes.contains(node))
     }
 }
@@ -107,6 +107,10 @@ pub(crate) struct Linker {
     /// Packages whose folder has another name.
     pub renamed: Vec<(String, PathBuf)>,
     facts: FxHashMap<(PathBuf, Language), Arc<Facts>>,
+    /// The modules below each folder, with their dotted names.
+    modules: FxHashMap<PathBuf, Arc<[(String, PathBuf)]>>,
+    /// By folder, pattern, and whether the folder is a known package: the modules that match.
+    computed: FxHashMap<(PathBuf, String, bool), Vec<PathBuf>>,
 }
 
 impl Linker {

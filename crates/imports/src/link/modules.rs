@@ -5,6 +5,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rocsift_inventory::Use;
 
@@ -173,14 +174,25 @@ impl Linker {
             return;
         };
         for folder in folders {
-            for file in self.disk.walk(&folder).iter() {
-                if dotted_name(&folder, file)
-                    .is_some_and(|name| may_import(rest, &name, !package.is_empty()))
-                {
-                    edges.file(file.clone(), !known.is_empty());
-                }
-            }
+            let (modules, in_package) = (self.modules_below(&folder), !package.is_empty());
+            let files =
+                self.computed.entry((folder, rest.to_owned(), in_package)).or_insert_with(|| {
+                    let matching =
+                        modules.iter().filter(|(name, _)| may_import(rest, name, in_package));
+                    matching.map(|(_, file)| file.clone()).collect()
+                });
+            files.iter().for_each(|file| edges.file(file.clone(), !known.is_empty()));
         }
+    }
+
+    fn modules_below(&mut self, folder: &Path) -> Arc<[(String, PathBuf)]> {
+        Arc::clone(self.modules.entry(folder.to_owned()).or_insert_with(|| {
+            let files = self.disk.walk(folder);
+            files
+                .iter()
+                .filter_map(|file| Some((dotted_name(folder, file)?, file.clone())))
+                .collect()
+        }))
     }
 
     pub(super) fn link_any_module(&mut self, edges: &mut Edges) {

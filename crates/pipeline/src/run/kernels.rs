@@ -30,10 +30,10 @@ pub fn run(
     into_bundle(&rooted(request), how, observer, &|preparation, bundle| {
         let Work { kernels, outline } = Work::find(preparation, dir, options)?;
         let prepared = prepare(preparation, &kernels, outline, options)?;
-        let machine_failed = execute(preparation, prepared, bundle)?;
+        let fault = execute(preparation, prepared, bundle)?;
         bundle.settings.skip_categories.insert(0, SkipCategory::new("Untested", "^untested: ")?);
         kernels.iter().for_each(|kernel| kernel.account(preparation.project, bundle));
-        Ok(machine_failed)
+        Ok(fault)
     })
 }
 

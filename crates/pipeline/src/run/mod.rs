@@ -58,7 +58,7 @@ pub fn run(
     })
 }
 
-/// Writes the bundle however `fill` ends. That tells whether the machine was at fault.
+/// Writes the bundle however `fill` ends. That gives the exit status if no test is at fault.
 fn into_bundle(
     request: &Request,
     options: &RunOptions,

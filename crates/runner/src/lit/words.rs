@@ -1,5 +1,6 @@
 //! Turns the words of a test's commands into what it uses.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{GroupId, Use, absolute};
@@ -18,6 +19,8 @@ pub(super) struct Words<'t> {
     pub(super) mentions: Mentions<'t>,
     /// For each input, the group of what it includes, if it includes anything.
     includers: FxHashMap<PathBuf, Option<GroupId>>,
+    /// For each tool, the folders with its own files.
+    resources: FxHashMap<OsString, Vec<Use>>,
 }
 
 /// One test being read.
@@ -30,7 +33,7 @@ pub(super) struct Reading<'r> {
 
 impl<'t> Words<'t> {
     pub(super) fn new(mentions: Mentions<'t>) -> Self {
-        Self { mentions, includers: FxHashMap::default() }
+        Self { mentions, includers: FxHashMap::default(), resources: FxHashMap::default() }
     }
 
     pub(super) fn command(&mut self, test: &mut Reading, words: &[String], depth: usize) {
@@ -130,9 +133,13 @@ impl<'t> Words<'t> {
                 test.scope.uses.push(test.shared.every_tool.clone());
             }
             Some(Entry::File) if files.is_output(&path) => {
-                let folders = resource_folders(&path)
-                    .filter(|folder| files.entry(folder) == Some(Entry::Folder));
-                test.scope.uses.extend(folders.map(|folder| maybe(Use::Path(folder))));
+                let resources = self.resources.entry(path.clone().into()).or_insert_with(|| {
+                    let folders = resource_folders(&path);
+                    let folders =
+                        folders.filter(|folder| files.entry(folder) == Some(Entry::Folder));
+                    folders.map(|folder| maybe(Use::Path(folder))).collect()
+                });
+                test.scope.uses.extend_from_slice(resources);
                 test.scope.uses.push(Use::Path(path));
             }
             Some(Entry::File) => {

@@ -1,10 +1,10 @@
 //! Says what a path is, or will be once the tree is built, or was before the change.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use rocsift_inventory::Use;
+use rocsift_inventory::{Use, is_within};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::text;
@@ -19,26 +19,30 @@ pub(crate) enum Entry {
 /// The disk, the build's outputs and the deleted files as one file system.
 pub(crate) struct Files<'t> {
     pub(crate) tree: &'t Tree,
-    outputs: FxHashSet<&'t Path>,
+    /// The outermost repository around the project, or else the project.
+    top: &'t Path,
+    outputs: FxHashSet<&'t OsStr>,
     output_names: FxHashSet<&'t OsStr>,
     targets: FxHashSet<&'t str>,
-    known: FxHashMap<PathBuf, Option<Entry>>,
+    known: FxHashMap<OsString, Option<Entry>>,
 }
 
 impl<'t> Files<'t> {
     pub(crate) fn new(tree: &'t Tree) -> Self {
         let mut known = FxHashMap::default();
         for path in tree.outputs.iter().chain(&tree.deleted) {
-            known.entry(path.clone()).or_insert(Some(Entry::File));
+            known.entry(path.into()).or_insert(Some(Entry::File));
             for folder in path.ancestors().skip(1) {
                 if known.insert(folder.into(), Some(Entry::Folder)) == Some(Some(Entry::Folder)) {
                     break;
                 }
             }
         }
+        let repositories = tree.project.ancestors().filter(|root| root.join(".git").exists());
         Self {
             tree,
-            outputs: tree.outputs.iter().map(PathBuf::as_path).collect(),
+            top: repositories.last().unwrap_or(&tree.project),
+            outputs: tree.outputs.iter().map(|path| path.as_os_str()).collect(),
             output_names: tree.outputs.iter().filter_map(|path| path.file_name()).collect(),
             targets: tree.targets.iter().map(String::as_str).collect(),
             known,
@@ -46,7 +50,7 @@ impl<'t> Files<'t> {
     }
 
     pub(crate) fn entry(&mut self, path: &Path) -> Option<Entry> {
-        if let Some(&entry) = self.known.get(path) {
+        if let Some(&entry) = self.known.get(path.as_os_str()) {
             return entry;
         }
         let entry = match fs::metadata(path) {
@@ -62,7 +66,7 @@ impl<'t> Files<'t> {
     }
 
     pub(crate) fn is_output(&self, path: &Path) -> bool {
-        self.outputs.contains(path)
+        self.outputs.contains(path.as_os_str())
     }
 
     /// Whether the build makes a file of this name anywhere.
@@ -75,16 +79,13 @@ impl<'t> Files<'t> {
     }
 
     pub(crate) fn in_build(&self, path: &Path) -> bool {
-        self.tree.build.as_ref().is_some_and(|build| path.starts_with(build))
+        self.tree.build.as_ref().is_some_and(|build| is_within(path, build))
     }
 
     /// Whether a change could touch the path: it is in the build tree, the project or the
     /// repository around the project.
     pub(crate) fn is_ours(&self, path: &Path) -> bool {
-        self.in_build(path) || path.starts_with(&self.tree.project) || {
-            let mut above = self.tree.project.ancestors().skip(1);
-            above.any(|root| path.starts_with(root) && root.join(".git").exists())
-        }
+        self.in_build(path) || is_within(path, self.top)
     }
 
     /// Whether it is a folder such as `/` or `/tmp`, which holds the project only by chance.

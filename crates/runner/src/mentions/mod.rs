@@ -29,8 +29,8 @@ pub(crate) struct Mentions<'t> {
     pub(crate) inventory: Inventory,
     languages: FxHashMap<PathBuf, Option<Language>>,
     scripts: FxHashMap<(PathBuf, PathBuf, Vec<PathBuf>), GroupId>,
-    /// By search path and working directory.
-    resolvers: FxHashMap<(Vec<PathBuf>, PathBuf), Resolver>,
+    /// Made when the first Python is met.
+    resolver: Option<Resolver>,
 }
 
 /// One test's surroundings, and what it has named so far.
@@ -73,7 +73,7 @@ impl<'t> Mentions<'t> {
             inventory: Inventory::default(),
             languages: FxHashMap::default(),
             scripts: FxHashMap::default(),
-            resolvers: FxHashMap::default(),
+            resolver: None,
         }
     }
 

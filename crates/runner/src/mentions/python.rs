@@ -119,11 +119,10 @@ impl Mentions<'_> {
         resolve: impl FnOnce(&mut Resolver, &mut Inventory) -> Use,
     ) {
         let tree = self.files.tree;
-        let key = ([first, &scope.python_path].concat(), scope.cwd.clone());
-        let resolver = self.resolvers.entry(key).or_insert_with_key(|(search_path, cwd)| {
-            let resolver = Resolver::new(search_path.clone(), &tree.outputs, &tree.deleted);
-            resolver.in_project(&tree.project).working_dir(cwd)
+        let resolver = self.resolver.get_or_insert_with(|| {
+            Resolver::new(Vec::new(), &tree.outputs, &tree.deleted).in_project(&tree.project)
         });
+        resolver.switch([first, &scope.python_path].concat(), scope.cwd.clone());
         scope.uses.push(resolve(resolver, &mut self.inventory));
         scope.follows_python = true;
     }
