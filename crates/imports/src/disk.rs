@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use memchr::memmem;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::text;
@@ -25,6 +26,8 @@ pub(crate) struct Disk {
     /// The project's root, within which a name may mean any file or folder.
     pub project: Option<PathBuf>,
     by_name: Option<FxHashMap<OsString, Vec<PathBuf>>>,
+    /// Every name, each followed by a slash, to be searched in one pass.
+    all_names: Option<String>,
     fitting: FxHashMap<String, bool>,
 }
 
@@ -116,6 +119,10 @@ impl Disk {
         Arc::clone(self.walks.entry(top.to_owned()).or_insert(files.into()))
     }
 
+    pub(crate) fn is_in_project(&self, path: &Path) -> bool {
+        self.project.as_ref().is_some_and(|project| rocsift_inventory::is_within(path, project))
+    }
+
     /// Whether a folder holds the project among who knows what else.
     pub(crate) fn is_too_high(&self, folder: &Path) -> bool {
         match &self.project {
@@ -136,8 +143,13 @@ impl Disk {
         }
         self.index_project();
         let Some(by_name) = &self.by_name else { return true };
-        let names = by_name.keys().chain(self.unseen.values().flat_map(Listing::keys));
-        let fits = names.filter_map(|name| name.to_str()).any(|name| {
+        let names = self.all_names.get_or_insert_with(|| {
+            let names = by_name.keys().chain(self.unseen.values().flat_map(Listing::keys));
+            names.filter_map(|name| name.to_str()).flat_map(|name| [name, "/"]).collect()
+        });
+        let fits = memmem::find_iter(names.as_bytes(), text::longest_word(pattern)).any(|at| {
+            let start = memchr::memrchr(b'/', &names.as_bytes()[..at]).map_or(0, |slash| slash + 1);
+            let name = names[start..].split('/').next().unwrap_or_default();
             text::matches(pattern, name) && (pattern.ends_with(".py") || !name.ends_with(".py"))
         });
         self.fitting.insert(pattern.to_owned(), fits);

@@ -82,6 +82,14 @@ impl Resolver {
         self
     }
 
+    /// Where a pattern or an unknown name matches more Python files than this, depends on every
+    /// module and extension in the project, and does not read them for what they use in turn.
+    #[must_use]
+    pub fn following_at_most(mut self, files: usize) -> Self {
+        self.linker.most_followed = Some(files);
+        self
+    }
+
     /// Lets a string stand for a module, as the name of a console script or of an entry point
     /// group does.
     #[must_use]

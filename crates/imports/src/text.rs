@@ -79,6 +79,12 @@ pub(crate) fn is_identifier(word: &str) -> bool {
     !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
+/// The longest run of letters and digits, which every match of a pattern holds too.
+pub(crate) fn longest_word(pattern: &str) -> &str {
+    let words = pattern.split(|c: char| !c.is_alphanumeric());
+    words.max_by_key(|word| word.len()).unwrap_or_default()
+}
+
 /// Whether `text` is one of the strings that `pattern` stands for.
 pub(crate) fn matches(pattern: &str, text: &str) -> bool {
     let mut parts = pattern.split(is_wild);

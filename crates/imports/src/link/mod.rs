@@ -106,6 +106,7 @@ pub(crate) struct Linker {
     pub aliases: FxHashMap<String, Vec<String>>,
     /// Packages whose folder has another name.
     pub renamed: Vec<(String, PathBuf)>,
+    pub most_followed: Option<usize>,
     facts: FxHashMap<(PathBuf, Language), Arc<Facts>>,
     /// The modules below each folder, with their dotted names.
     modules: FxHashMap<PathBuf, Arc<[(String, PathBuf)]>>,

@@ -181,7 +181,8 @@ impl Linker {
                         modules.iter().filter(|(name, _)| may_import(rest, name, in_package));
                     matching.map(|(_, file)| file.clone()).collect()
                 });
-            files.iter().for_each(|file| edges.file(file.clone(), !known.is_empty()));
+            let files = files.clone();
+            self.follow_many(files, !known.is_empty(), edges);
         }
     }
 
@@ -197,11 +198,10 @@ impl Linker {
 
     pub(super) fn link_any_module(&mut self, edges: &mut Edges) {
         for root in self.search_path.clone().into_iter().chain(self.disk.project.clone()) {
-            let files = self.disk.walk(&root);
-            let modules = files.iter().filter(|file| file.file_name().is_some_and(is_module));
-            modules
-                .filter(|file| !is_test(file) && !is_tool_setting(file))
-                .for_each(|file| edges.file(file.clone(), true));
+            let modules = self.modules_below(&root);
+            let files = modules.iter().map(|(_, file)| file);
+            let files = files.filter(|file| !is_test(file) && !is_tool_setting(file));
+            self.follow_many(files.cloned().collect(), true, edges);
         }
     }
 }

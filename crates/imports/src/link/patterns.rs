@@ -3,11 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
+use memchr::memmem::Finder;
 use rocsift_inventory::Use;
 
 use super::{Edges, Linker, Node, Origin, is_test};
 use crate::scan::{Language, Role};
 use crate::text::{self, HOLE, is_wild};
+
+/// More sources than this are a whole library, which includes most of the project's headers.
+const MOST_KERNELS: usize = 1000;
+const HEADERS: &str = "{h,hh,hpp,hxx,cuh,inc,inl}";
 
 /// What matches a glob below a folder.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -116,9 +121,29 @@ impl Linker {
                 None => edges.leaf(Use::Path(folder.clone()), true),
             }
         }
-        for file in self.matching_files(matches) {
-            if Language::of(&file).is_some() && (*runs_tests || !is_test(&file)) {
-                edges.file(file, true);
+        let mut files = self.matching_files(matches);
+        files.retain(|file| Language::of(file).is_some() && (*runs_tests || !is_test(file)));
+        self.follow_many(files, true, edges);
+    }
+
+    /// Links files to be read in turn. Where they are too many, it guesses at what they lead to.
+    pub(super) fn follow_many(&self, files: Vec<PathBuf>, certain: bool, edges: &mut Edges) {
+        let (kernels, scripts): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| Language::of(file) == Some(Language::Kernel));
+        let most_scripts = self.most_followed.unwrap_or(usize::MAX);
+        let kinds = [
+            (kernels, most_scripts.min(MOST_KERNELS), HEADERS),
+            (scripts, most_scripts, "{py,sh,so}"),
+        ];
+        for (files, most, extensions) in kinds {
+            match self.disk.project.as_ref().filter(|_| files.len() > most) {
+                Some(project) => {
+                    let project = globset::escape(&project.to_string_lossy());
+                    edges.leaf(Use::Glob(format!("{project}/**/*.{extensions}")), false);
+                    let outside = files.into_iter().filter(|file| !self.disk.is_in_project(file));
+                    outside.for_each(|file| edges.leaf(Use::Path(file), false));
+                }
+                None => files.into_iter().for_each(|file| edges.file(file, certain)),
             }
         }
     }
@@ -129,7 +154,10 @@ impl Linker {
         let matcher = matcher.ok().map(|glob| glob.compile_matcher());
         let is_match = |path: &Path| matcher.as_ref().is_none_or(|glob| glob.is_match(path));
         let files = self.disk.walk(&matches.folder);
-        let found = files.iter().filter(|file| {
+        let needed = Finder::new(text::longest_word(&matches.glob));
+        let files =
+            files.iter().filter(|file| needed.find(file.as_os_str().as_encoded_bytes()).is_some());
+        let found = files.filter(|file| {
             file.strip_prefix(&matches.folder).is_ok_and(|path| path.ancestors().any(is_match))
         });
         found.cloned().collect()

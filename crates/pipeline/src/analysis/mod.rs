@@ -3,7 +3,7 @@
 mod build_files;
 mod changes;
 pub(crate) mod diff;
-pub(crate) mod hidden;
+mod hidden;
 
 use std::path::{Path, PathBuf};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rocsift_baseline::{BuildTree, configure_inputs};
+use rocsift_baseline::{BuildTree, Lookups, configure_inputs};
 use rocsift_change::Repository;
 use rocsift_depgraph::{Links, is_c_family, last_change};
 use rocsift_depmap::{DependencyMap, Origin};
@@ -16,7 +16,6 @@ use rustc_hash::FxHashSet;
 
 use super::anchor::Anchored;
 use super::{SelectOptions, base_name, ctest, folder_of, relative};
-use crate::analysis::hidden::Scripts;
 use crate::config::FILE_NAME;
 use crate::project::real;
 use crate::{Config, Error};
@@ -72,8 +71,7 @@ impl<'m> Setting<'m> {
             path.starts_with(self.repository.root())
                 && (path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref()))
         };
-        let reading =
-            Scripts::reading(&inputs.iter().filter(is_script).cloned().collect::<Vec<_>>());
+        let lookups = Lookups::of(&inputs.iter().filter(is_script).cloned().collect::<Vec<_>>());
         // A folder beside the project that the build reads from is no other project.
         let known = self.files.names.keys().chain(&inputs);
         let used: FxHashSet<_> = known.filter_map(|path| self.sibling(path)).collect();
@@ -82,7 +80,7 @@ impl<'m> Setting<'m> {
         change.widenings.extend(diff.doubt.clone().map(|why| Widening::UnknownChange { why }));
         for file in &diff.files {
             let is_mapped = self.files.names.contains_key(&file.path);
-            let is_configured = inputs.contains(&file.path) || reading.naming(&file.path).is_some();
+            let is_configured = inputs.contains(&file.path) || lookups.reads(&file.path);
             let is_stray =
                 self.sibling(&file.path).filter(|it| used.contains(it)).is_some_and(|it| {
                     !is_mapped && !self.config.rules.is_prose(&Change::relative(it, &file.path))

@@ -27,7 +27,7 @@ pub fn run(
     how: &RunOptions,
     observer: Observer<'_>,
 ) -> Result<Finished, Error> {
-    into_bundle(&rooted(request), how, observer, &|preparation, bundle| {
+    into_bundle(&rooted(request), how, observer, |preparation, bundle| {
         let Work { kernels, outline } = Work::find(preparation, dir, options)?;
         let prepared = prepare(preparation, &kernels, outline, options)?;
         let fault = execute(preparation, prepared, bundle)?;

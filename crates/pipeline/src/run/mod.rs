@@ -53,7 +53,7 @@ pub fn run(
     options: &RunOptions,
     observer: Observer<'_>,
 ) -> Result<Finished, Error> {
-    into_bundle(request, options, observer, &|preparation, bundle| {
+    into_bundle(request, options, observer, |preparation, bundle| {
         execute(preparation, preparation.prepare()?, bundle)
     })
 }
@@ -63,7 +63,7 @@ fn into_bundle(
     request: &Request,
     options: &RunOptions,
     observer: Observer<'_>,
-    fill: &dyn Fn(&Preparation<'_>, &mut Bundle) -> Result<Option<u8>, Error>,
+    fill: impl Fn(&Preparation<'_>, &mut Bundle) -> Result<Option<u8>, Error>,
 ) -> Result<Finished, Error> {
     // An earlier green verdict must not outlive a run that could not even start.
     let project = Project::open(request, observer)

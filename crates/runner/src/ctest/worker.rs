@@ -79,7 +79,7 @@ impl<'a> CtestWorker<'a> {
         let mut properties: Vec<(&str, &str)> = (entry.properties.iter())
             .map(|(key, value)| (key.as_str(), value.as_str()))
             .filter(|property| {
-                !SCHEDULED.contains(&property.0) && !(owns_skip && *property == GTEST_SKIP)
+                !(SCHEDULED.contains(&property.0) || owns_skip && *property == GTEST_SKIP)
             })
             .collect();
         let redirect = !needs_output(&properties) && self.can_redirect(entry, &cwd);

@@ -13,9 +13,10 @@ use crate::mentions::relocation::Relocation;
 use crate::mentions::text;
 use crate::{End, Error, Launch, Suite, Tree, gpu_variables};
 
-const SOURCES: [(&str, &str); 7] = [
+const SOURCES: [(&str, &str); 8] = [
     ("__init__.py", include_str!("driver/__init__.py")),
     ("configs.py", include_str!("driver/configs.py")),
+    ("finding.py", include_str!("driver/finding.py")),
     ("listing.py", include_str!("driver/listing.py")),
     ("loading.py", include_str!("driver/loading.py")),
     ("patterns.py", include_str!("driver/patterns.py")),

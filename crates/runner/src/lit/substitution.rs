@@ -1,5 +1,8 @@
 //! Applies lit's substitutions to RUN lines, as far as that tells what the lines name.
 
+use std::sync::OnceLock;
+
+use memchr::memmem::Finder;
 use serde::Deserialize;
 
 /// Stands where something could not be expanded.
@@ -19,16 +22,27 @@ pub(super) struct Substitution {
     word: [bool; 2],
     /// The characters that must not stand before it, and after it.
     never: [String; 2],
+    /// Each of hundreds of substitutions is looked for in each of many thousand tests.
+    #[serde(skip)]
+    finder: OnceLock<Finder<'static>>,
 }
 
 impl Substitution {
     pub(super) fn plain(text: &str, value: &str) -> Self {
         let (text, value) = (text.to_owned(), value.to_owned());
-        Self { text, value, exact: true, word: [false; 2], never: Default::default() }
+        Self {
+            text,
+            value,
+            exact: true,
+            word: [false; 2],
+            never: Default::default(),
+            finder: OnceLock::new(),
+        }
     }
 
     fn apply(&self, script: &mut String) {
-        if !script.contains(&self.text) {
+        let finder = self.finder.get_or_init(|| Finder::new(&self.text).into_owned());
+        if finder.find(script.as_bytes()).is_none() {
             return;
         }
         if !self.exact {

@@ -86,7 +86,8 @@ fn own_uses(
     let source = config.source(entry);
     let mut cwd = absolute(&text::to_path(&config.exec_root), text::to_path(&entry.path));
     cwd.pop();
-    let mut test = Reading { source: &source, shared, cwd, scope: shared.scope.clone() };
+    let mut test =
+        Reading { source: &source, config: entry.config, shared, cwd, scope: shared.scope.clone() };
     test.scope.uses.extend([shared.group.clone(), Use::Path(source.clone())]);
     let Some(script) = script else {
         // The build makes it, or the format made its name up from a file or a folder above it.

@@ -19,13 +19,19 @@ pub(super) struct Words<'t> {
     pub(super) mentions: Mentions<'t>,
     /// For each input, the group of what it includes, if it includes anything.
     includers: FxHashMap<PathBuf, Option<GroupId>>,
-    /// For each tool, the folders with its own files.
-    resources: FxHashMap<OsString, Vec<Use>>,
+    /// The group of each built tool: itself, and the folders with its own files.
+    tools: FxHashMap<OsString, GroupId>,
+    /// For the configuration and working folder in `place`: what each word adds, by whether it is
+    /// a command's first. Neighbouring tests have most of their words in common.
+    known: [FxHashMap<String, Vec<Use>>; 2],
+    place: (usize, PathBuf),
 }
 
 /// One test being read.
 pub(super) struct Reading<'r> {
     pub(super) source: &'r Path,
+    /// The position of its configuration.
+    pub(super) config: usize,
     pub(super) shared: &'r Shared,
     pub(super) cwd: PathBuf,
     pub(super) scope: Scope,
@@ -33,22 +39,17 @@ pub(super) struct Reading<'r> {
 
 impl<'t> Words<'t> {
     pub(super) fn new(mentions: Mentions<'t>) -> Self {
-        Self { mentions, includers: FxHashMap::default(), resources: FxHashMap::default() }
+        let (includers, tools, known, place) = Default::default();
+        Self { mentions, includers, tools, known, place }
     }
 
     pub(super) fn command(&mut self, test: &mut Reading, words: &[String], depth: usize) {
         for (at, word) in words.iter().enumerate() {
-            if is_unresolved(word) {
-                test.scope.uses.push(test.shared.every_tool.clone());
-            }
-            if word.starts_with("PATH=") || word.starts_with("LD_LIBRARY_PATH=") {
-                continue;
-            }
-            for part in shell::candidates(word) {
-                self.part(test, part, at == 0);
+            if word.as_str() != test.source.as_os_str() {
+                self.word(test, word, at == 0);
             }
             // As after `sh -c`, or in `-tool="opt -S"`.
-            if depth < 8 && word.contains([' ', '|']) {
+            if depth < 8 && word.bytes().any(|byte| byte == b' ' || byte == b'|') {
                 let inner = shell::commands(word).into_iter().filter(|inner| inner[0] != *word);
                 inner.for_each(|inner| self.command(test, &inner, depth + 1));
             }
@@ -58,6 +59,28 @@ impl<'t> Words<'t> {
                 test.cwd = absolute(&test.cwd, text::to_path(folder));
             }
             _ => self.python(test, words),
+        }
+    }
+
+    fn word(&mut self, test: &mut Reading, word: &str, is_program: bool) {
+        if (self.place.0, self.place.1.as_os_str()) != (test.config, test.cwd.as_os_str()) {
+            (self.place, self.known) = ((test.config, test.cwd.clone()), Default::default());
+        }
+        if let Some(uses) = self.known[usize::from(is_program)].get(word) {
+            return test.scope.uses.extend_from_slice(uses);
+        }
+        let before = test.scope.uses.len();
+        if is_unresolved(word) {
+            test.scope.uses.push(test.shared.every_tool.clone());
+        }
+        if !word.starts_with("PATH=") && !word.starts_with("LD_LIBRARY_PATH=") {
+            shell::candidates(word).into_iter().for_each(|part| self.part(test, part, is_program));
+        }
+        // A word that names this very test, or that starts Python, means more to the next test.
+        let own_name = test.source.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        if !word.contains(own_name) && !test.scope.follows_python {
+            let uses = test.scope.uses[before..].to_vec();
+            self.known[usize::from(is_program)].insert(word.to_owned(), uses);
         }
     }
 
@@ -93,7 +116,7 @@ impl<'t> Words<'t> {
             return;
         }
         let path = absolute(&test.cwd, text::to_path(part));
-        if text::of(&path).starts_with(TEMPORARY)
+        if path.as_os_str().as_encoded_bytes().starts_with(TEMPORARY.as_bytes())
             || part.trim_matches('.').is_empty() && files.in_build(&path)
         {
             return;
@@ -133,14 +156,18 @@ impl<'t> Words<'t> {
                 test.scope.uses.push(test.shared.every_tool.clone());
             }
             Some(Entry::File) if files.is_output(&path) => {
-                let resources = self.resources.entry(path.clone().into()).or_insert_with(|| {
+                let inventory = &mut self.mentions.inventory;
+                let tool = self.tools.entry(path.clone().into()).or_insert_with(|| {
                     let folders = resource_folders(&path);
                     let folders =
                         folders.filter(|folder| files.entry(folder) == Some(Entry::Folder));
-                    folders.map(|folder| maybe(Use::Path(folder))).collect()
+                    let uses = folders.map(|folder| maybe(Use::Path(folder)));
+                    inventory.add_group(
+                        path.to_string_lossy(),
+                        uses.chain([Use::Path(path.clone())]).collect(),
+                    )
                 });
-                test.scope.uses.extend_from_slice(resources);
-                test.scope.uses.push(Use::Path(path));
+                test.scope.uses.push(Use::Group(*tool));
             }
             Some(Entry::File) => {
                 test.scope.uses.extend(self.includes_of(&path).map(Use::Group));

@@ -37,8 +37,7 @@ impl Mentions<'_> {
     fn build_targets(&mut self, scope: &mut Scope, folder: &str, args: &[String]) -> bool {
         let folder = scope.resolve(folder);
         let is_root = self.files.tree.build.as_ref() == Some(&folder);
-        if !is_root
-            && !(self.files.in_build(&folder) && folder.join("CTestTestfile.cmake").exists())
+        if !(is_root || self.files.in_build(&folder) && folder.join("CTestTestfile.cmake").exists())
         {
             return false;
         }

@@ -39,7 +39,7 @@ pub(crate) struct Scope {
     pub(crate) cwd: PathBuf,
     pub(crate) uses: Vec<Use>,
     python_path: Vec<PathBuf>,
-    follows_python: bool,
+    pub(crate) follows_python: bool,
     depth: usize,
 }
 

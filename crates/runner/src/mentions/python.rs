@@ -8,6 +8,9 @@ use rocsift_inventory::{Inventory, Use};
 use super::files::Entry;
 use super::{Mentions, Scope, shell, text};
 
+/// A helper script that lists a large project's modules hardly imports them all.
+const MOST_FOLLOWED: usize = 50;
+
 impl Mentions<'_> {
     /// Reads the arguments of `python -m`, `python -c` or `pytest`. False for anything else.
     pub(super) fn python_tool(&mut self, scope: &mut Scope, tool: &str, args: &[String]) -> bool {
@@ -120,7 +123,9 @@ impl Mentions<'_> {
     ) {
         let tree = self.files.tree;
         let resolver = self.resolver.get_or_insert_with(|| {
-            Resolver::new(Vec::new(), &tree.outputs, &tree.deleted).in_project(&tree.project)
+            Resolver::new(Vec::new(), &tree.outputs, &tree.deleted)
+                .in_project(&tree.project)
+                .following_at_most(MOST_FOLLOWED)
         });
         resolver.switch([first, &scope.python_path].concat(), scope.cwd.clone());
         scope.uses.push(resolve(resolver, &mut self.inventory));

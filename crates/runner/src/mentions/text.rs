@@ -11,6 +11,9 @@ const STRAY: u32 = 0x10_FE00;
 
 /// The text of any bytes. [`encode`] gives them back.
 pub(crate) fn decode(bytes: &[u8]) -> String {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.to_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());

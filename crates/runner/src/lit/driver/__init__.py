@@ -4,6 +4,7 @@ lit has read its arguments by then, and `llvm-lit` has added its parameters, so 
 with whatever program the project uses to start lit.
 """
 
+import gc
 import json
 import os
 import sys
@@ -20,6 +21,8 @@ def main(lit_config: Any, folder: str) -> NoReturn:
             request = json.loads(file.read().decode(errors="surrogateescape"))
         configs.prepare(request)
         if request["task"] == "list":
+            # Nothing is freed before the end, and collecting would take a third of the time.
+            gc.disable()
             answer = json.dumps(listing.describe(lit_config, request, folder), ensure_ascii=False)
             with open(os.path.join(folder, "answer.json"), "wb") as out:
                 out.write(answer.encode(errors="surrogateescape"))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, Optional
 
 from .configs import Request, lit
+from .finding import hasten
 from .loading import Loader, facts_of
 from .patterns import substitution
 from .unbuilt import Unbuilt
@@ -16,6 +17,7 @@ def describe(lit_config: Any, request: Request, folder: str) -> dict[str, Any]:
     inputs = [path for path in options.test_paths if path != folder] or ["."]
     Loader(Unbuilt(request["outputs"], folder))
     lit("formats").GoogleTest.getTestsInDirectory = google_test_programs
+    hasten()
     suites: dict[str, Any] = {}
     local_configs: dict[Any, Any] = {}
     found = {}
@@ -30,12 +32,10 @@ def describe(lit_config: Any, request: Request, folder: str) -> dict[str, Any]:
     every_suite = [suites[home][0] for home in homes.values()]
     table = Table(homes, lit_config)
     roots = [table.config(suite, suite.config) for suite in every_suite]
-    names = ((test.getFullName(), test) for test in found.values())
-    kept = [
-        test for name, test in names if options.filter.search(name) and not options.filter_out.search(name)
-    ]
+    named = sorted(((test.getFullName(), test) for test in found.values()), key=lambda pair: pair[0])
+    wanted, unwanted = options.filter.search, options.filter_out.search
     return {
-        "tests": [table.test(test) for test in sorted(kept, key=lambda test: test.getFullName())],
+        "tests": [table.test(test) for name, test in named if wanted(name) and not unwanted(name)],
         "deleted_tests": [
             path
             for path in request["deleted"]
