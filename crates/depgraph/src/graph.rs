@@ -190,7 +190,7 @@ impl BuildGraph {
 
     /// Whether some step compiles this file, or includes it for any architecture.
     pub fn compiles(&self, path: &Path) -> bool {
-        self.reader_count(path) > 0
+        self.scan.has_readers(path)
     }
 
     /// How many translation units read this file, for any architecture.

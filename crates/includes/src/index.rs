@@ -136,6 +136,13 @@ impl Index {
         plain.chain(detours.map(|detour| (detour.folder, detour.name))).collect()
     }
 
+    /// Whether any walk may have read `entry` or something below it, or looked there.
+    pub(crate) fn may_touch(&self, record: &Record, entry: &[u8]) -> bool {
+        !(self.spellings(record, entry).is_empty()
+            && self.folders.within(entry).is_empty()
+            && self.links.within(entry).is_empty())
+    }
+
     /// Marks the walks that read `entry` or something below it, or that looked there.
     pub(crate) fn mark_touching(&self, record: &Record, entry: &[u8], marks: &mut [bool]) {
         for (folder, name) in self.spellings(record, entry) {
@@ -166,8 +173,8 @@ impl Index {
     pub(crate) fn mark_trying(&self, record: &Record, folder: u32, name: u32, marks: &mut [bool]) {
         for visits in self.visits_by_name.get(name).chunk_by(|a, b| a == b) {
             let lookups = record.visits[visits[0] as usize].lookups.iter();
-            let mut lookups: Vec<_> = lookups.filter(|lookup| lookup.name == name).collect();
-            lookups.retain(|lookup| lookup.beside == folder || lookup.chain != Chain::Nothing);
+            let may_try = |it: &Lookup| it.beside == folder || it.chain != Chain::Nothing;
+            let lookups: Vec<_> = lookups.filter(|it| it.name == name && may_try(it)).collect();
             for &walk in if lookups.is_empty() { &[] } else { self.walks_with(record, visits[0]) } {
                 let search = || &record.searches[record.walks[walk as usize].search as usize];
                 let mark = &mut marks[walk as usize];

@@ -55,9 +55,20 @@ impl Scan {
     ///
     /// `path` may be gone. A folder, or a symlink to one, stands for all that is below it.
     pub fn readers(&self, path: &Path, passes: Passes<'_>) -> Vec<usize> {
+        let entry = self.entry(path);
+        // Callers ask about every output of the build, and marking costs a step for each unit.
+        if !self.index.may_touch(&self.record, &entry) {
+            return Vec::new();
+        }
         let mut marks = vec![false; self.jobs.len()];
-        self.index.mark_touching(&self.record, &self.entry(path), &mut marks);
+        self.index.mark_touching(&self.record, &entry, &mut marks);
         self.units_of(&marks, passes)
+    }
+
+    /// Whether `path` has [`Scan::readers`] in any pass. Quick enough to ask of every file.
+    pub fn has_readers(&self, path: &Path) -> bool {
+        self.index.file(&self.entry(path)).is_some_and(|file| self.is_read(file))
+            || !self.readers(path, &|_| true).is_empty()
     }
 
     /// The files under the roots that the unit reads in any pass, its source and pending files too.
@@ -70,11 +81,7 @@ impl Scan {
 
     /// The files under the roots that any unit reads, each once.
     pub fn all_files(&self) -> impl Iterator<Item = &Path> {
-        let is_read = |&file: &u32| {
-            let mut visits = self.index.visits_to(file).iter();
-            self.in_project[file as usize]
-                && visits.any(|&it| !self.index.walks_with(&self.record, it).is_empty())
-        };
+        let is_read = |&file: &u32| self.in_project[file as usize] && self.is_read(file);
         self.sorted_paths((0..self.record.files.len() as u32).filter(is_read).collect())
     }
 
@@ -92,6 +99,11 @@ impl Scan {
 
     fn entry(&self, path: &Path) -> Vec<u8> {
         self.layout.links.entry(bytes::of(path))
+    }
+
+    fn is_read(&self, file: u32) -> bool {
+        let mut visits = self.index.visits_to(file).iter();
+        visits.any(|&visit| !self.index.walks_with(&self.record, visit).is_empty())
     }
 
     fn path_of(&self, file: u32) -> &Path {

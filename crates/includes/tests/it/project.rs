@@ -58,7 +58,9 @@ impl Project {
     }
 
     pub(crate) fn readers(&self, scan: &Scan, name: &str) -> Vec<usize> {
-        scan.readers(&self.dir.path(name), ALL)
+        let readers = scan.readers(&self.dir.path(name), ALL);
+        assert_eq!(scan.has_readers(&self.dir.path(name)), !readers.is_empty(), "{name}");
+        readers
     }
 
     pub(crate) fn possible(&self, scan: &Scan, name: &str) -> Vec<usize> {
