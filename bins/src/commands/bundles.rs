@@ -30,7 +30,7 @@ impl Merge {
         merge.expected = self.expect;
         merge.non_blocking = self.non_blocking;
         let merged = merge.write(&self.bundles, &self.out)?;
-        view::results::publish(&merged, &self.out)?;
+        view::results::publish(&merged, &self.out, "in any lane")?;
         Ok(merged.verdict.exit_status())
     }
 }

@@ -175,7 +175,7 @@ impl Run {
             (self.choice.dir.as_deref(), self.choice.options()?, Console::new());
         let finished = kernels::run(&request, dir, &options, &how, &|event| console.show(event))?;
         console.finish();
-        view::results::publish(&finished.report, &finished.out)?;
+        view::results::publish(&finished.report, &finished.out, "on this machine")?;
         Ok(finished.exit_status)
     }
 }

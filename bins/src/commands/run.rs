@@ -61,7 +61,7 @@ impl Run {
                 console.show(event)
             })?;
         console.finish();
-        view::results::publish(&finished.report, &finished.out)?;
+        view::results::publish(&finished.report, &finished.out, "on this machine")?;
         Ok(finished.exit_status)
     }
 }

@@ -16,18 +16,19 @@ const LOG_LINES: usize = 30;
 const LOG_BYTES: u64 = 8 << 10;
 
 /// Prints the report, and hands it to GitHub Actions if that is where we are.
-pub(crate) fn publish(report: &Report, bundle: &Path) -> anyhow::Result<()> {
+/// `place` completes "not tested ...".
+pub(crate) fn publish(report: &Report, bundle: &Path, place: &str) -> anyhow::Result<()> {
     let github = Github::from_env();
     if let Some(Err(error)) = github.as_ref().map(|github| github.append_summary(report)) {
         Console::new().warn(&error.to_string());
     }
     print(|out| {
-        summary(out, report, bundle)?;
+        summary(out, report, bundle, place)?;
         github.iter().try_for_each(|github| out.write_all(github.annotations(report).as_bytes()))
     })
 }
 
-fn summary(out: &mut dyn Write, report: &Report, bundle: &Path) -> io::Result<()> {
+fn summary(out: &mut dyn Write, report: &Report, bundle: &Path, place: &str) -> io::Result<()> {
     for failure in report.failures.iter().take(FAILURES_SHOWN) {
         describe(out, failure, bundle)?;
     }
@@ -39,7 +40,7 @@ fn summary(out: &mut dyn Write, report: &Report, bundle: &Path) -> io::Result<()
         untested.filter_map(|test| Some((test.name.clone(), test.needs.as_ref()?))).collect();
     if !untested.is_empty() {
         let tests = count(untested.len(), "test");
-        writeln!(out, "\n{NOTABLE}Affected, but not tested on this machine:{NOTABLE:#} {tests}")?;
+        writeln!(out, "\n{NOTABLE}Affected, but not tested {place}:{NOTABLE:#} {tests}")?;
         let rows = untested.into_iter().map(|(name, needs)| (name, format!("needs {needs}")));
         table(out, rows, FAILURES_SHOWN)?;
     }

@@ -31,6 +31,16 @@ fn a_planned_test_that_the_tree_lacks_is_not_green() {
 }
 
 #[test]
+fn a_plan_keeps_to_the_suites_that_it_was_made_for() {
+    let project = four_tests();
+    let other = "[[suite]]\nname = 'other'\nkind = 'command'\n[[suite.test]]\nname = 'e'\ncommand = ['true']";
+    project.write("rocsift.toml", project.read("rocsift.toml") + other);
+    project.expect(0, "rocsift select --all --suite other --format json > plan.log");
+    project.expect(0, "rocsift run --plan plan.log --out out");
+    assert_eq!(project.results("out"), "e=passed");
+}
+
+#[test]
 fn a_plan_of_another_commit_or_schema_is_refused() {
     let project = four_tests();
     project.expect(

@@ -3,14 +3,15 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use petgraph::graph::NodeIndex;
 use rocsift_inventory::absolute;
 use rocsift_ninja::{Depfile, DepsLog, Edge, Manifest};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::assemble::Assembler;
-use crate::graph::Feed;
+use crate::graph::{BuildGraph, Feed, FileId};
 use crate::kinds::{is_c_family, is_compiled_code};
 use crate::stale::modified;
 use crate::step::{Step, StepKind};
@@ -38,6 +39,8 @@ pub(crate) struct Guesses {
     by_kind: FxHashMap<Kind, Vec<NodeIndex>>,
     /// A new file of the same name could be found before one that a depfile lists.
     by_recorded_name: FxHashMap<OsString, Vec<NodeIndex>>,
+    /// For each step of `by_kind`, the generators that Ninja runs before it.
+    awaited: FxHashMap<NodeIndex, OnceLock<FxHashSet<NodeIndex>>>,
 }
 
 impl Guesses {
@@ -47,6 +50,25 @@ impl Guesses {
 
     pub(crate) fn steps_reading_namesake_of(&self, path: &Path) -> &[NodeIndex] {
         path.file_name().and_then(|name| self.by_recorded_name.get(name)).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl BuildGraph {
+    /// The steps that may read a generated file for being of their kind. One that does not wait
+    /// for the file could not count on finding it.
+    pub(crate) fn steps_guessed_to_read(
+        &self,
+        generated: NodeIndex,
+    ) -> impl Iterator<Item = NodeIndex> {
+        let wiring = &self.wiring;
+        let waits = move |step: &NodeIndex| {
+            let awaited = self.guesses.awaited[step].get_or_init(|| {
+                let behind = self.steps_behind(&wiring.fed(*step).map(FileId).collect::<Vec<_>>());
+                behind.filter(|&step| wiring.kind(step) == Some(StepKind::Generate)).collect()
+            });
+            wiring.feeders(generated).any(|(writer, _)| awaited.contains(&writer))
+        };
+        self.guesses.steps_reading_kind_of(wiring.path(generated)).iter().copied().filter(waits)
     }
 }
 
@@ -97,6 +119,8 @@ pub(crate) fn add_depfiles(
             push_once(guesses.by_recorded_name.entry(name.into()).or_default(), vertex);
         }
     }
+    guesses.awaited =
+        guesses.by_kind.values().flatten().map(|&step| (step, OnceLock::new())).collect();
     Ok(guesses)
 }
 

@@ -1,6 +1,6 @@
 //! The graph itself: files and steps, and the ways in which one feeds the other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -219,8 +219,8 @@ impl BuildGraph {
 
     /// For each program and library with device code, the target IDs that it is compiled for.
     /// The ID `unknown` stands for device code whose target the flags do not tell.
-    pub fn device_targets(&self) -> FxHashMap<FileId, BTreeSet<&str>> {
-        let mut targets: FxHashMap<FileId, BTreeSet<&str>> = FxHashMap::default();
+    pub fn device_targets(&self) -> HashMap<FileId, BTreeSet<&str>> {
+        let mut targets: HashMap<FileId, BTreeSet<&str>> = HashMap::new();
         for (unit, &step) in self.unit_steps.iter().enumerate() {
             for target in self.scan.device_targets(unit) {
                 let mut steps = vec![step];

@@ -167,9 +167,7 @@ impl BuildGraph {
             if !is_compiled {
                 let possible = self.scan.possible_readers(path, passes).into_iter();
                 next.extend(possible.map(|unit| (step_of(unit), Via::Guess(MAY_INCLUDE, None))));
-                next.extend(
-                    self.guesses.steps_reading_kind_of(path).iter().map(|&s| (s, Via::SameKind)),
-                );
+                next.extend(self.steps_guessed_to_read(vertex).map(|step| (step, Via::SameKind)));
             }
         }
         // A step that copies a folder takes whatever is built into it.

@@ -1,5 +1,6 @@
 //! Finds outputs by path, name or target, and what Ninja must do to make them.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -73,7 +74,7 @@ impl BuildGraph {
 
     /// The outputs that cannot be made once the steps behind these Ninja targets have failed, or
     /// these sources have turned out to be missing.
-    pub fn blocked_by(&self, failed: &[&Path]) -> FxHashSet<FileId> {
+    pub fn blocked_by(&self, failed: &[&Path]) -> HashSet<FileId> {
         let failed: FxHashSet<_> =
             failed.iter().filter_map(|path| self.manifest.node(path)).collect();
         let is_hit = |edge: &Edge<'_>| {
@@ -84,7 +85,7 @@ impl BuildGraph {
             self.wiring.by_edge.iter().zip(blocked).filter_map(|(step, hit)| step.filter(|_| hit));
         // Ninja goes on with a step whose undeclared input failed, and uses the stale file.
         let mut stack: Vec<_> = steps.collect();
-        let mut files = FxHashSet::default();
+        let mut files = HashSet::new();
         while let Some(step) = stack.pop() {
             for file in self.wiring.fed(step).filter(|&file| files.insert(FileId(file))) {
                 stack.extend(self.wiring.fed(file));
@@ -102,7 +103,10 @@ impl BuildGraph {
         }
     }
 
-    pub(crate) fn steps_behind(&self, outputs: &[FileId]) -> impl Iterator<Item = NodeIndex> {
+    pub(crate) fn steps_behind(
+        &self,
+        outputs: &[FileId],
+    ) -> impl Iterator<Item = NodeIndex> + use<'_> {
         let edges =
             edges_behind(&self.manifest, outputs.iter().filter_map(|&file| self.node_of(file)));
         self.wiring.by_edge.iter().zip(edges).filter_map(|(step, needed)| step.filter(|_| needed))

@@ -131,6 +131,11 @@ impl Disk {
         }
     }
 
+    /// Whether outputs or deleted files lie below a folder, other than the root.
+    pub(crate) fn holds_unseen(&self, folder: &Path) -> bool {
+        self.unseen.contains_key(folder) && !self.is_too_high(folder)
+    }
+
     /// Whether outputs or deleted files lie in a folder whose path ends like this.
     pub(crate) fn has_unseen_folder(&self, tail: &str) -> bool {
         self.unseen.keys().any(|folder| folder.ends_with(tail))

@@ -33,6 +33,9 @@ pub struct Plan {
     /// The lanes that it was made for. With none, every architecture counts.
     #[serde(default)]
     pub lanes: Vec<PlannedLane>,
+    /// The suites that it was cut down to, if it was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suites: Vec<String>,
     /// The shard that it was cut down to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,

@@ -89,6 +89,7 @@ fn plan_listed(
         base: analysis.diff.base.clone(),
         changed: changed_files(project, analysis, change, selection.explanations()),
         widened: selection.widenings().to_vec(),
+        suites: project.request.suites.clone(),
         tests,
         warnings: warnings(project, analysis, suites, &selection),
         ..Plan::default()

@@ -42,8 +42,18 @@ impl Suites {
         graph: Option<&BuildGraph>,
         deleted: Vec<PathBuf>,
     ) -> Result<Self, Error> {
+        Self::list_named(project, graph, deleted, &project.request.suites)
+    }
+
+    /// Lists the suites with these names, or all if there is no name.
+    pub(crate) fn list_named(
+        project: &Project<'_>,
+        graph: Option<&BuildGraph>,
+        deleted: Vec<PathBuf>,
+        names: &[String],
+    ) -> Result<Self, Error> {
         let tree = tree(project, graph, deleted)?;
-        let (asked, others) = pick(specs(project, &tree)?, &project.request.suites)?;
+        let (asked, others) = pick(specs(project, &tree)?, names)?;
         let suites = Self::new(tree, asked, others)?;
         suites.check_not_empty(project)?;
         Ok(suites)

@@ -150,7 +150,17 @@ impl Linker {
     /// The folders that a file puts on the search path.
     pub(crate) fn added_roots(&mut self, file: &Path, facts: &Facts) -> Vec<PathBuf> {
         let origin = Origin::new(file, Vec::new());
-        facts.search_path.iter().flat_map(|folder| self.locate(&origin, folder)).collect()
+        let mut roots = Vec::new();
+        for folder in &facts.search_path {
+            let places = self.locate(&origin, folder).into_iter();
+            // A folder such as `/usr/lib` cannot change, and would take minutes to search.
+            roots.extend(places.filter(|place| {
+                !folder.starts_with('/')
+                    || self.is_ours(&origin, place)
+                    || self.disk.holds_unseen(place)
+            }));
+        }
+        roots
     }
 
     fn link_file(&mut self, path: &Path, language: Language, edges: &mut Edges) {

@@ -1,9 +1,10 @@
 //! Input that must get a quick answer in bounded memory.
 
 use rocsift_imports::Resolver;
+use rocsift_inventory::Inventory;
 use rocsift_testkit::Scratch;
 
-use crate::check;
+use crate::{Reach, check, reach};
 
 #[test]
 fn deep_nesting_errs_wide() {
@@ -35,4 +36,31 @@ fn fifos_loops_and_bad_bytes() {
     let mut resolver = Resolver::new(Vec::new(), &[], &[]).in_project(project.root());
     let files = resolver.files(&project.path("run.py"));
     assert!(files.contains(&project.path("pipe.py")) && files.contains(&project.path("kern/a.py")));
+}
+
+#[test]
+fn a_system_folder_on_the_search_path_is_not_searched() {
+    let system = Scratch::with(&[("plugin_a.py", "")]);
+    let script =
+        format!("import sys\nsys.path.append('{}')\nimport plugin_a", system.root().display());
+    let project = Scratch::with(&[("tool.py", &script)]);
+    let mut resolver = Resolver::new(Vec::new(), &[], &[]).in_project(project.root());
+    assert_eq!(resolver.files(&project.path("tool.py")), [project.path("tool.py")]);
+}
+
+#[test]
+fn too_many_matches_are_guessed_at_and_not_followed() {
+    let project = Scratch::with(&[
+        ("tool.py", "import importlib\nimportlib.import_module(f'ops.{input()}')"),
+        ("ops/a.py", "import helper"),
+        ("ops/b.py", ""),
+        ("helper.py", ""),
+    ]);
+    for (most, expected) in [(2, Reach::Yes), (1, Reach::Maybe)] {
+        let resolver =
+            Resolver::new(vec![project.root().into()], &[], &[]).in_project(project.root());
+        let mut inventory = Inventory::default();
+        let used = resolver.following_at_most(most).file(&mut inventory, &project.path("tool.py"));
+        assert_eq!(reach(&inventory, &used, &project.path("helper.py")), expected);
+    }
 }

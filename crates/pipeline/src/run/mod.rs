@@ -68,7 +68,9 @@ fn into_bundle(
     // An earlier green verdict must not outlive a run that could not even start.
     let project = Project::open(request, observer)
         .inspect_err(|_| options.out.iter().for_each(|out| _ = rocsift_report::clear(out)))?;
-    let _lock = project.lock()?;
+    // Shards that build nothing run different tests, so they may share a tree.
+    let is_harmless = options.no_build && request.shard.is_some() && options.out.is_some();
+    let _lock = (!is_harmless).then(|| project.lock()).transpose()?;
     let out = bundle_folder(&project, options)?;
     rocsift_report::clear(&out)?;
     let mut bundle = record::bundle(&project, options);

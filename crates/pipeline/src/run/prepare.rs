@@ -66,7 +66,14 @@ impl Preparation<'_> {
         }
         let build =
             if self.options.no_build { None } else { Build::load(project, &Diff::default())? };
-        let suites = Suites::list(project, build.as_ref().map(|build| &build.graph), Vec::new())?;
+        let names =
+            if project.request.suites.is_empty() { &plan.suites } else { &project.request.suites };
+        let suites = Suites::list_named(
+            project,
+            build.as_ref().map(|build| &build.graph),
+            Vec::new(),
+            names,
+        )?;
         let lane = self.host.lane(project, &suites);
         settle::narrow(&mut plan, &lane, project.request);
         // The plan's changed files are all that is known here of what Ninja may overlook.

@@ -58,10 +58,12 @@ def quick_copy(original: Any, memo: dict[int, Any]) -> Any:
     """A deep copy that does not look into strings and tuples."""
     result = memo[id(original)] = object.__new__(type(original))
     for name, value in vars(original).items():
-        is_container = type(value) in (list, set, dict)
         items = value.values() if type(value) is dict else value
-        is_flat = is_container and set(map(type, items)) <= {str, tuple}
-        vars(result)[name] = value.copy() if is_flat else copy.deepcopy(value, memo)
+        if type(value) in (list, set, dict) and set(map(type, items)) <= {str, tuple}:
+            value = value.copy()
+        elif type(value) not in (str, bool, int, type(None)):
+            value = copy.deepcopy(value, memo)
+        vars(result)[name] = value
     return result
 
 

@@ -26,9 +26,9 @@ def describe(lit_config: Any, request: Request, folder: str) -> dict[str, Any]:
         if not suite:
             print(f"no lit configuration is in or above {os.path.abspath(path)}", file=sys.stderr)
             sys.exit(2)
-        found.update({(id(test.suite), test.path_in_suite): test for test in tests})
+        found.update({(test.suite, test.path_in_suite): test for test in tests})
 
-    homes = {id(suite): home for home, (suite, rest) in suites.items() if suite and not rest}
+    homes = {suite: home for home, (suite, rest) in suites.items() if suite and not rest}
     every_suite = [suites[home][0] for home in homes.values()]
     table = Table(homes, lit_config)
     roots = [table.config(suite, suite.config) for suite in every_suite]
@@ -53,7 +53,7 @@ def describe(lit_config: Any, request: Request, folder: str) -> dict[str, Any]:
 class Table:
     """Configurations and lists of substitutions, each stored once."""
 
-    def __init__(self, homes: dict[int, str], lit_config: Any) -> None:
+    def __init__(self, homes: dict[Any, str], lit_config: Any) -> None:
         self.homes, self.lit_config = homes, lit_config
         self.configs: list[dict[str, Any]] = []
         self.substitutions: list[list[dict[str, Any]]] = []
@@ -77,10 +77,10 @@ class Table:
         return f"lit {group} {self.members[group] % limit}"
 
     def config(self, suite: Any, config: Any) -> int:
-        if id(config) not in self.positions:
-            self.positions[id(config)] = len(self.configs)
+        if config not in self.positions:
+            self.positions[config] = len(self.configs)
             self.configs.append(self.describe(suite, config))
-        return self.positions[id(config)]
+        return self.positions[config]
 
     def describe(self, suite: Any, config: Any) -> dict[str, Any]:
         facts = {name: sorted(value) for name, value in vars(facts_of(config)).items()}
@@ -94,7 +94,7 @@ class Table:
             **facts,
             "configs": facts_of(config).configs,
             "suite": suite.config.name,
-            "home": self.homes[id(suite)],
+            "home": self.homes[suite],
             "source_root": suite.source_root,
             "exec_root": suite.exec_root,
             "format": format_name(form),
