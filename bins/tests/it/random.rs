@@ -235,7 +235,6 @@ fn check(seed: u64) -> (usize, usize) {
 }
 
 #[test]
-#[expect(clippy::print_stdout, reason = "the totals of a long run are published")]
 fn no_affected_test_is_missed_and_none_runs_stale() {
     require!("cmake", "ninja");
     let seeds = std::env::var("ROCSIFT_RANDOM_SEEDS").unwrap_or("0..4".into());
