@@ -127,8 +127,12 @@ impl BuildGraph {
         let files = project_files.iter().map(PathBuf::as_path);
         let index = mentions::Includers::new(files.filter(|path| is_c_family(path)).collect());
         let mut seen: FxHashSet<_> = frontier.iter().map(|&(path, _)| path).collect();
-        let mut found = Vec::new();
+        let (mut found, mut names) = (Vec::new(), FxHashSet::default());
         while let Some((path, seed)) = frontier.pop() {
+            // Namesakes have the same includers.
+            if !names.insert(path.file_name()) {
+                continue;
+            }
             for includer in index.of(path).filter(|&includer| seen.insert(includer)) {
                 frontier.push((includer, seed));
                 if !self.compiles(includer) {
