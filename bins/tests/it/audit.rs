@@ -72,15 +72,15 @@ fn verify_needs_a_build_and_finds_what_a_wrapper_hides() {
 #[test]
 fn mutation_counts_misses_and_leaves_the_project_alone() {
     require!("cmake", "ninja");
-    let reads = "#include <stdio.h>\nint main(void) { return fgetc(fopen(\"../a\" \".db\", \"r\")) != '0'; }";
+    let reads = "#include <stdio.h>\nint main(void) { return fgetc(fopen(\"../x\" \".db\", \"r\")) != '0'; }";
     let rule = "[[rule]]\npaths = ['*.db']\ntests = ['a']";
-    let files = [("a.c", PASSES), ("b.c", reads), ("a.db", "0"), ("rocsift.toml", rule)];
+    let files = [("a.c", PASSES), ("b.c", reads), ("x.db", "0"), ("rocsift.toml", rule)];
     let project = Project::cmake("t(a a.c)\nt(b b.c)", &files);
     let found = project.json(1, "rocsift audit --mutate 9 --format json");
-    assert_eq!(pairs(&found["mutations"], "path", "failed"), "a.c=1 a.db=1 b.c=1");
+    assert_eq!(pairs(&found["mutations"], "path", "failed"), "a.c=1 b.c=1 x.db=1");
     assert_eq!(
         pairs(&found["mutations"], "path", "missed"),
-        r#"a.c=[] a.db=[{"name":"b","suite":"ctest"}] b.c=[]"#
+        r#"a.c=[] b.c=[] x.db=[{"name":"b","suite":"ctest"}]"#
     );
     assert_has(
         &project.expect(0, "rocsift audit --mutate 1 --path '*.c'"),

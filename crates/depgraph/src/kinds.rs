@@ -78,6 +78,10 @@ pub(crate) fn is_compiled_code(path: &Path) -> bool {
     has_extension(path, OBJECTS) || has_extension(path, DEVICE_OBJECTS)
 }
 
+pub(crate) fn is_document(path: &Path) -> bool {
+    has_extension(path, &["md", "rst", "html", "pdf"])
+}
+
 pub(crate) fn is_script(path: &Path) -> bool {
     has_extension(path, &["sh", "bash", "cmake", "py", "pl", "awk", "mk"])
 }

@@ -10,7 +10,7 @@ use rocsift_ninja::{Edge, Manifest, NodeId};
 use rustc_hash::FxHashSet;
 
 use crate::graph::{BuildGraph, Feed, FileId};
-use crate::kinds::Role;
+use crate::kinds::{Role, is_document};
 use crate::step::StepKind;
 
 impl BuildGraph {
@@ -188,7 +188,10 @@ impl Usage<'_> {
     fn is_loose(&self, file: FileId) -> bool {
         let wiring = &self.graph.wiring;
         let may_be_opened = match wiring.role(file.0) {
-            Some(Role::SharedLibrary | Role::Data) => true,
+            Some(Role::SharedLibrary) => true,
+            Some(Role::Data) => {
+                self.graph.is_built_by_default(file) || !is_document(wiring.path(file.0))
+            }
             Some(Role::Stamp) => {
                 let is_opaque = |step| {
                     wiring.products(step).next().is_none() && !self.behind_tests.contains(&step)

@@ -23,7 +23,7 @@ pub struct Seed {
     pub kind: SeedKind,
     /// The change in words, where the path alone does not tell it.
     pub detail: Option<String>,
-    /// Whether it is prose, which no compiler or generator reads unless it is told to.
+    /// Whether it is prose or a test script, which no compiler or generator reads unless told to.
     pub prose: bool,
 }
 

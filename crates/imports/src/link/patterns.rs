@@ -84,11 +84,20 @@ impl Linker {
             return;
         }
         let glob = format!("**/{}", to_glob(pattern).trim_start_matches("**/"));
-        edges.leaf(Use::Glob(format!("/{glob}")), is_specific);
-        let is_followed = Language::of(Path::new(pattern)).is_some();
-        if let Some(folder) = self.disk.project.clone().filter(|_| is_followed) {
-            edges.node(Node::Matches(Matches { folder, glob, runs_tests: true }), false);
+        let leaf = Use::Glob(format!("/{glob}"));
+        if let Some(folder) = self.disk.project.clone() {
+            let matches = Matches { folder, glob, runs_tests: true };
+            // A helper script's `name + ".cpp"` is its argument, not each of a library's sources.
+            let is_argument =
+                self.most_followed.is_some() && pattern.trim_start_matches(HOLE).starts_with('.');
+            if is_argument && self.matching_files(&matches).len() > MOST_KERNELS {
+                return;
+            }
+            if Language::of(Path::new(pattern)).is_some() {
+                edges.node(Node::Matches(matches), false);
+            }
         }
+        edges.leaf(leaf, is_specific);
     }
 
     /// All of the file's own folder, or of one above it, is too much to call explained.

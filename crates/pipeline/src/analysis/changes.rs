@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use rocsift_baseline::Difference;
 use rocsift_change::{ChangeKind, ChangedFile};
-use rocsift_depgraph::{BuildGraph, Seed, SeedKind, is_c_family};
+use rocsift_depgraph::{BuildGraph, Seed, SeedKind, is_c_family, is_translation_unit};
 use rocsift_selector::{self as selector, Change, Standing, Widening};
 
 use super::build_files::BuildFiles;
 use super::diff::Diff;
 use super::hidden::{self, Packaging};
+use crate::disk;
 use crate::project::Project;
 
 /// Everything that differs from the base. The first seeds are the diff's files, in its order.
@@ -35,7 +36,8 @@ impl Changes {
                 old.map_or(SeedKind::Replaced, |old| SeedKind::Edited { old, lines_matter }),
             );
             seed.prose =
-                project.config.rules.is_prose(&Change::relative(&project.root, &file.path));
+                project.config.rules.is_prose(&Change::relative(&project.root, &file.path))
+                    || is_lit_test(diff, file);
             changes.push(seed, Standing::Plain);
         }
         changes
@@ -79,8 +81,8 @@ impl Changes {
 
     /// A namesake counts as changed with the file, unless it is known to hold something else.
     fn add_copy(&mut self, project: &Project<'_>, diff: &Diff, file: &ChangedFile, copy: &Path) {
-        let text = crate::disk::contents(copy);
-        let is_current = text == crate::disk::contents(&file.path);
+        let text = disk::contents(copy);
+        let is_current = text == disk::contents(&file.path);
         if !is_current && diff.old_contents(file).is_some_and(|old| Some(old) != text) {
             return;
         }
@@ -131,4 +133,13 @@ impl Changes {
         self.seeds.push(seed);
         self.standings.push(standing);
     }
+}
+
+/// Whether a file that looks like a source, or like a generator's input, starts with `RUN:` lines.
+fn is_lit_test(diff: &Diff, file: &ChangedFile) -> bool {
+    let text = disk::start(&file.path).or_else(|| diff.old_contents(file)).unwrap_or_default();
+    let start = String::from_utf8_lossy(&text);
+    let has_run_line =
+        start.lines().any(|line| line.trim_start_matches(['/', '#', ';', ' ']).starts_with("RUN:"));
+    has_run_line && (is_translation_unit(&file.path) || !is_c_family(&file.path))
 }

@@ -12,7 +12,7 @@ use super::shared::Shared;
 use super::tools;
 use super::words::{Reading, Words};
 use crate::Tree;
-use crate::mentions::files::maybe;
+use crate::mentions::files::{self, maybe};
 use crate::mentions::{Mentions, text};
 
 /// How many test files are in memory at once.
@@ -37,6 +37,9 @@ pub(super) fn inventory(listing: &Listing, tree: &Tree) -> Inventory {
             words.mentions.inventory.tests.push(Test::new(listing.name(entry), uses));
         }
     }
+    if let Some(&root) = listing.roots.first() {
+        confine(&mut words.mentions, &shared[root].every_tool);
+    }
     let mut inventory = words.mentions.inventory;
     inventory.retired = super::deleted::retired(listing, &deleted_configs, tree);
     let mut problems: Vec<_> = listing.configs.iter().flat_map(|config| &config.problems).collect();
@@ -45,6 +48,25 @@ pub(super) fn inventory(listing: &Listing, tree: &Tree) -> Inventory {
     let warning = |problem| format!("{problem}; its tests depend on every tool of their suite");
     inventory.warnings.extend(problems.into_iter().map(warning));
     inventory
+}
+
+/// The build tree, its `bin` and its `lib` also hold the outputs of every other project of the
+/// build. Where a helper script names one, it means the suite's own tools.
+fn confine(mentions: &mut Mentions, every_tool: &Use) {
+    let Mentions { inventory, files, .. } = mentions;
+    let Some(build) = files.tree.build.as_deref().filter(|_| *every_tool != Use::AnyOutput) else {
+        return;
+    };
+    for used in inventory.groups.iter_mut().flat_map(|group| &mut group.uses) {
+        let inner = if let Use::Maybe(inner) = used { inner } else { used };
+        if let Use::Path(path) = inner
+            && ["", "bin", "lib"].iter().any(|name| *path == build.join(name))
+            && files.entry(path) == Some(files::Entry::Folder)
+            && files.tree.project != build
+        {
+            *inner = every_tool.clone();
+        }
+    }
 }
 
 /// For each configuration, what its tests share.

@@ -79,6 +79,8 @@ impl Mentions<'_> {
         if known.is_empty() {
             return;
         }
+        // `$DIR/..` says too little to stand for the whole project.
+        let bases = if known.contains(char::is_alphanumeric) { bases } else { &bases[..2] };
         let mut paths: Vec<PathBuf> =
             bases.iter().map(|base| absolute(base, text::to_path(known))).collect();
         paths.extend(word.starts_with('/').then(|| scope.resolve(word)));

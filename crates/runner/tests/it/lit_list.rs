@@ -187,7 +187,12 @@ fn the_check_target_names_every_tool() {
     require!("cmake", "ninja", "lit");
     let scratch = project(
         "config.substitutions.append(('%bin', config.tools))",
-        &[("unknown.test", "RUN: %mystery"), ("folder.test", "RUN: ls %bin")],
+        &[
+            ("unknown.test", "RUN: %mystery"),
+            ("folder.test", "RUN: ls %bin"),
+            ("script.test", "RUN: sh %S/list.sh"),
+            ("list.sh", "ls $BUILD/bin"),
+        ],
     );
     scratch.write(
         "CMakeLists.txt",
@@ -222,7 +227,7 @@ fn deleted_files_are_explained() {
         ["a/Inputs/read.txt", "a/3.test", "a/Inputs/own.txt", "b/lit.local.cfg", "data.bin"];
     tree.deleted = deleted.map(|name| scratch.path("test").join(name)).into();
     let listed = Listed::new(&suite(&scratch, Path::new("lit"), &[]), &tree);
-    assert_eq!(listed.inventory.retired, tree.deleted[..4]);
+    assert_eq!(listed.inventory.retired, tree.deleted[..3]);
     listed
         .check("demo :: a/1.test", &["test/a/Inputs/read.txt", "!test/a/3.test", "!test/data.bin"]);
     listed.check("demo :: a/2.test", &["!test/a/3.test", "!test/b/lit.local.cfg"]);
