@@ -39,10 +39,19 @@ impl Links {
         let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
             return Route::to(path);
         };
-        let mut route = match self.folders.get(folder.as_os_str()) {
-            Some(route) => route.clone(),
-            None => self.folders.entry(folder.into()).or_insert(Route::to(folder)).clone(),
-        };
+        let mut route = self.folders.get(folder.as_os_str()).cloned().unwrap_or_else(|| {
+            // From the nearest folder that is known, so that each link is asked for once.
+            let mut above =
+                folder.ancestors().filter_map(|it| Some((it, self.folders.get(it.as_os_str())?)));
+            let (mut known, mut route) =
+                above.next().map(|(it, route)| (it.to_owned(), route.clone())).unwrap_or_default();
+            for component in folder.components().skip(known.components().count()) {
+                known.push(component);
+                route.walk(component.as_ref());
+                self.folders.insert(known.clone().into(), route.clone());
+            }
+            route
+        });
         route.end.push(name);
         route
     }

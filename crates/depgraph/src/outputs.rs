@@ -158,7 +158,7 @@ pub struct Usage<'a> {
 
 impl Usage<'_> {
     /// Shared libraries, modules and data that nothing is known to use, so that any test may
-    /// open them at run time.
+    /// open them at run time. They are sorted.
     pub fn loose_outputs(&self) -> Vec<FileId> {
         let files = self.graph.wiring.graph.node_indices().map(FileId);
         files.filter(|&file| self.is_loose(file)).collect()

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use memchr::memmem;
+use rocsift_inventory::is_within;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::text;
@@ -96,7 +97,9 @@ impl Disk {
         if let Some(files) = self.walks.get(top) {
             return Arc::clone(files);
         }
-        if self.is_too_high(top) {
+        if self.is_system(top) {
+            return Arc::default();
+        } else if self.is_too_high(top) {
             return self.project.clone().map(|project| self.walk(&project)).unwrap_or_default();
         }
         let (mut files, mut pending) = (Vec::new(), vec![top.to_owned()]);
@@ -120,7 +123,20 @@ impl Disk {
     }
 
     pub(crate) fn is_in_project(&self, path: &Path) -> bool {
-        self.project.as_ref().is_some_and(|project| rocsift_inventory::is_within(path, project))
+        self.project.as_ref().is_some_and(|project| is_within(path, project))
+    }
+
+    /// Whether a folder is the machine's own, as a script's `../../lib` can turn out to be.
+    pub(crate) fn is_system(&self, folder: &Path) -> bool {
+        let mut roots =
+            ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt", "/etc", "/proc", "/sys", "/dev"]
+                .into_iter()
+                .map(Path::new);
+        roots.find(|root| is_within(folder, root)).is_some_and(|root| {
+            let holds_project =
+                self.project.as_ref().is_none_or(|project| is_within(project, root));
+            !holds_project && !self.unseen.contains_key(root)
+        })
     }
 
     /// Whether a folder holds the project among who knows what else.

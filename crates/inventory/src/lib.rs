@@ -13,6 +13,9 @@ pub struct Inventory {
     pub tests: Vec<Test>,
     /// What [`Use::Group`] refers to. Groups may use each other, also in cycles.
     pub groups: Vec<Group>,
+    /// The groups that hold every output which the tests may open, if the project declares them,
+    /// as a `check-*` target does. Otherwise empty.
+    pub declared_outputs: Vec<GroupId>,
     /// The deleted files that were tests, or went with one. By themselves they select nothing.
     pub retired: Vec<PathBuf>,
     /// What the listing could not understand, and how it erred wide instead.

@@ -153,8 +153,10 @@ impl Suites {
             .map(Path::as_os_str)
             .collect();
         let paths: Vec<_> = paths.into_iter().map(Path::new).collect();
-        let found =
-            paths.par_iter().map_init(Links::default, |links, &path| (path, links.names(path)));
+        let found = paths
+            .par_iter()
+            .with_min_len(16_384)
+            .map_init(Links::default, |links, &path| (path, links.names(path)));
         let aliases: FxHashMap<_, _> = found
             .filter(|(path, names)| names != &[*path])
             .map(|(p, n)| (p.to_owned(), n))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use globset::GlobSet;
-use rocsift_depgraph::{BuildGraph, FileId, Role};
+use rocsift_depgraph::{BuildGraph, FileId, Role, Usage};
 use rocsift_inventory::{Inventory, Test, Use};
 use rustc_hash::FxHashMap;
 
@@ -204,6 +204,25 @@ impl<'a> Catalog<'a> {
     pub(crate) fn outputs_known_used(&self) -> impl Iterator<Item = FileId> {
         let outputs = self.users.iter().filter(|user| user.certain).flat_map(|user| &user.outputs);
         outputs.filter(|(_, tie)| *tie != Tie::Guessed).map(|(file, _)| *file)
+    }
+
+    /// The libraries and data with no known user, which any test may therefore open. Where every
+    /// suite declares what it needs, only those among that.
+    pub(crate) fn loose_outputs(&self, usage: &Usage<'_>) -> Vec<FileId> {
+        let mut loose = usage.loose_outputs();
+        let all_declare =
+            self.suites.iter().all(|suite| !suite.inventory.declared_outputs.is_empty());
+        let Some(graph) = self.graph.filter(|_| all_declare) else { return loose };
+        let (mut first_group, mut declared) = (self.ids.len(), Vec::new());
+        for Suite { inventory, .. } in &self.suites {
+            let groups =
+                inventory.declared_outputs.iter().map(|id| &self.users[first_group + id.index()]);
+            declared.extend(groups.flat_map(|group| &group.outputs).map(|(file, _)| *file));
+            first_group += inventory.groups.len();
+        }
+        let undeclared = graph.usage(self.outputs_known_used().chain(declared)).loose_outputs();
+        loose.retain(|output| undeclared.binary_search(output).is_err());
+        loose
     }
 
     fn outputs_of(&self, tests: &[TestId], counts: impl Fn(Tie) -> bool) -> Vec<FileId> {

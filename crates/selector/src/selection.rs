@@ -179,7 +179,7 @@ impl<'a> Selection<'a> {
 
     fn weigh_loose_outputs(&mut self, usage: &Usage<'_>, impact: Option<&Impact<'_>>) {
         let Some(graph) = self.catalog.graph else { return };
-        let loose = usage.loose_outputs();
+        let loose = self.catalog.loose_outputs(usage);
         let is_affected = |output| impact.is_some_and(|impact| impact.affects(output));
         let affected = loose.iter().filter(|&&output| is_affected(output));
         self.widenings.extend(

@@ -31,7 +31,7 @@ impl Selection<'_> {
         let has_unbounded = catalog.unbounded().contains(&true);
         let (mut used, mut loose) = (catalog.outputs_used(catalog.tests()), Vec::new());
         if let Some(graph) = catalog.graph {
-            loose = graph.usage(catalog.outputs_known_used()).loose_outputs();
+            loose = catalog.loose_outputs(&graph.usage(catalog.outputs_known_used()));
             let is_made = |&&file: &&FileId| graph.role(file) != Some(Role::Stamp);
             used.extend(graph.outputs().iter().filter(is_made).filter(|_| has_unbounded));
         }

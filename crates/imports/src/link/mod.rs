@@ -108,6 +108,8 @@ pub(crate) struct Linker {
     pub renamed: Vec<(String, PathBuf)>,
     pub most_followed: Option<usize>,
     facts: FxHashMap<(PathBuf, Language), Arc<Facts>>,
+    /// Whether each glob matches too many of the project's files to mean any.
+    too_common: FxHashMap<String, bool>,
     /// The modules below each folder, with their dotted names.
     modules: FxHashMap<PathBuf, Arc<[(String, PathBuf)]>>,
     /// By folder, pattern, and whether the folder is a known package: the modules that match.
@@ -160,6 +162,7 @@ impl Linker {
                     || self.disk.holds_unseen(place)
             }));
         }
+        roots.retain(|root| !self.disk.is_system(root));
         roots
     }
 

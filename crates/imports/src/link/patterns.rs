@@ -90,7 +90,7 @@ impl Linker {
             // A helper script's `name + ".cpp"` is its argument, not each of a library's sources.
             let is_argument =
                 self.most_followed.is_some() && pattern.trim_start_matches(HOLE).starts_with('.');
-            if is_argument && self.matching_files(&matches).len() > MOST_KERNELS {
+            if is_argument && self.is_too_common(&matches) {
                 return;
             }
             if Language::of(Path::new(pattern)).is_some() {
@@ -98,6 +98,14 @@ impl Linker {
             }
         }
         edges.leaf(leaf, is_specific);
+    }
+
+    fn is_too_common(&mut self, matches: &Matches) -> bool {
+        if !self.too_common.contains_key(&matches.glob) {
+            let count = self.matching_files(matches).len();
+            self.too_common.insert(matches.glob.clone(), count > MOST_KERNELS);
+        }
+        self.too_common[&matches.glob]
     }
 
     /// All of the file's own folder, or of one above it, is too much to call explained.

@@ -49,6 +49,16 @@ fn a_system_folder_on_the_search_path_is_not_searched() {
 }
 
 #[test]
+fn a_relative_path_that_leads_to_the_systems_folders_is_not_searched() {
+    let script =
+        "import os\nos.listdir(os.path.join(os.path.dirname(__file__), '../../../../../../etc'))";
+    let project = Scratch::with(&[("tool.py", script)]);
+    let mut resolver = Resolver::new(Vec::new(), &[], &[]).in_project(project.root());
+    let files = resolver.files(&project.path("tool.py"));
+    assert!(files.iter().all(|file| file.parent() != Some("/etc".as_ref())), "{files:?}");
+}
+
+#[test]
 fn too_many_matches_are_guessed_at_and_not_followed() {
     let project = Scratch::with(&[
         ("tool.py", "import importlib\nimportlib.import_module(f'ops.{input()}')"),

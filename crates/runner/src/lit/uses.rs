@@ -41,6 +41,11 @@ pub(super) fn inventory(listing: &Listing, tree: &Tree) -> Inventory {
         confine(&mut words.mentions, &shared[root].every_tool);
     }
     let mut inventory = words.mentions.inventory;
+    let tools = shared
+        .iter()
+        .map(|shared| if let Use::Group(id) = shared.every_tool { Some(id) } else { None });
+    inventory.declared_outputs = tools.collect::<Option<_>>().unwrap_or_default();
+    inventory.declared_outputs.dedup();
     inventory.retired = super::deleted::retired(listing, &deleted_configs, tree);
     let mut problems: Vec<_> = listing.configs.iter().flat_map(|config| &config.problems).collect();
     problems.sort_unstable();

@@ -169,6 +169,10 @@ impl<'t> Words<'t> {
                 });
                 test.scope.uses.push(Use::Group(*tool));
             }
+            // `llvm-lit` names the configuration of every suite, and loads only the one asked for.
+            Some(Entry::File) if super::is_lit(&text::of(&path)) => {
+                test.scope.uses.push(Use::Path(path))
+            }
             Some(Entry::File) => {
                 test.scope.uses.extend(self.includes_of(&path).map(Use::Group));
                 self.mentions.path(&mut test.scope, path);
