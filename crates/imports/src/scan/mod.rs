@@ -70,6 +70,8 @@ impl Language {
     /// The language of a file that can lead to others.
     pub(crate) fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()? {
+            // lit's configurations name all sorts of files, and nothing can import or start them.
+            "py" if path.as_os_str().as_encoded_bytes().ends_with(b".cfg.py") => None,
             "py" | "pyw" => Some(Self::Python),
             "c" | "cc" | "cpp" | "cxx" | "cu" | "cuh" | "cl" | "h" | "hh" | "hpp" | "hxx"
             | "hip" | "inc" | "inl" => Some(Self::Kernel),

@@ -197,3 +197,14 @@ fn examples_count_only_where_doctest_runs_them() {
     check("import a, doctest\ndoctest.testmod(a)", &[module, ("+src/b.py", "")]);
     check("import a", &[module, ("-src/b.py", "")]);
 }
+
+#[test]
+fn a_lit_configuration_is_data() {
+    check(
+        "open('suite/lit.cfg.py')",
+        &[
+            ("+tests/suite/lit.cfg.py", "config.excludes = ['CMakeLists.txt']"),
+            ("-CMakeLists.txt", ""),
+        ],
+    );
+}

@@ -28,7 +28,7 @@ impl Mentions<'_> {
             _ if !self.files.is_ours(file) => None,
             Some("sh" | "bash") => Some(Language::Shell),
             Some("cmake") => Some(Language::Cmake),
-            Some("py") => Some(Language::Python),
+            Some("py") => (!text::of(file).ends_with(".cfg.py")).then_some(Language::Python),
             Some("txt") => file.ends_with("CMakeLists.txt").then_some(Language::Cmake),
             Some(_) => None,
             None => interpreter(file),
