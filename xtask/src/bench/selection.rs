@@ -13,8 +13,12 @@ pub(super) fn llvm(bench: &Bench<'_>) -> Result<Vec<Row>> {
     let warm = || warm(bench, &tree, LLVM_HEADER);
     let [warm, ninja] = medians(7, [&warm, &|| cost(manifests::ninja_load(sh, &tree.build))])?;
 
-    // It fails on each unit that includes a header which is not generated yet.
-    let (database, jobs) = (tree.build.join("compile_commands.json"), cores().to_string());
+    // It would reject every unit at once over this flag of GCC's.
+    let commands = sh.read_file(tree.build.join("compile_commands.json"))?;
+    let scratch = bench.scratch()?;
+    let (database, jobs) = (scratch.path().join("compile_commands.json"), cores().to_string());
+    sh.write_file(&database, commands.replace(" -fno-lifetime-dse", ""))?;
+    // It still fails on each unit that includes a header which is not generated yet.
     let scan_deps = cmd!(sh, "clang-scan-deps-19 -compilation-database {database} -j {jobs}");
     let scan_deps = cost_despite_errors(scan_deps)?;
     let units = oracle::units(sh, &tree)?.len();
