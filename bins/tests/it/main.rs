@@ -9,3 +9,4 @@ mod project;
 mod random;
 mod run;
 mod select;
+mod stale;

@@ -68,7 +68,7 @@ impl BuildFiles {
     }
 
     /// A file whose change the configure step has yet to see, though Ninja would not run it: one
-    /// that a plain glob gains or loses, or that a script reads by itself.
+    /// that a plain glob gains or loses, that a script reads by itself, or that kept an old time.
     pub(crate) fn unnoticed<'d>(&self, manifest: &Manifest, diff: &'d Diff) -> Option<&'d Path> {
         let is_looked_up = |file: &&ChangedFile| {
             let (is_unit, is_listed) =
@@ -78,7 +78,8 @@ impl BuildFiles {
                 ChangeKind::Deleted => is_listed || !is_unit,
                 _ => false,
             };
-            self.lookups.reads(&file.path)
+            self.inputs.contains(&file.path)
+                || self.lookups.reads(&file.path)
                 || differs && self.lookups.lists_unwatched(&file.path, is_unit)
         };
         let mut paths = diff.files.iter().filter(is_looked_up).map(|file| file.path.as_path());

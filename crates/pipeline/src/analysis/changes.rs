@@ -20,8 +20,15 @@ pub(crate) struct Changes {
     pub(crate) standings: Vec<Standing>,
     pub(crate) redefined: Vec<(String, String)>,
     pub(crate) widenings: Vec<Widening>,
-    /// The changed files of which the build tree holds an outdated copy.
-    pub(crate) outdated_copies: Vec<PathBuf>,
+    pub(crate) outdated_copies: Vec<OutdatedCopy>,
+}
+
+/// A file in the build tree that has a changed file's name, but not its text.
+pub(crate) struct OutdatedCopy {
+    pub(crate) path: PathBuf,
+    pub(crate) original: PathBuf,
+    /// Whether it is known to hold the base's text.
+    pub(crate) is_proven: bool,
 }
 
 impl Changes {
@@ -79,18 +86,16 @@ impl Changes {
         }
     }
 
-    /// A namesake counts as changed with the file, unless it is known to hold something else.
+    /// A namesake counts as changed with the file, whatever it holds: that may be an earlier edit.
     fn add_copy(&mut self, project: &Project<'_>, diff: &Diff, file: &ChangedFile, copy: &Path) {
         let text = disk::contents(copy);
-        let is_current = text == disk::contents(&file.path);
-        if !is_current && diff.old_contents(file).is_some_and(|old| Some(old) != text) {
-            return;
-        }
-        if !is_current {
-            self.outdated_copies.push(file.path.clone());
+        if text != disk::contents(&file.path) {
+            let is_proven = text.is_some() && text == diff.old_contents(file);
+            let (path, original) = (copy.to_owned(), file.path.clone());
+            self.outdated_copies.push(OutdatedCopy { path, original, is_proven });
         }
         let mut seed = Seed::file(copy);
-        seed.detail = Some(format!("a copy of {}", project.show(&file.path)));
+        seed.detail = Some(format!("may be a copy of {}", project.show(&file.path)));
         self.push(seed, Standing::Configured);
     }
 

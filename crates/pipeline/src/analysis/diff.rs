@@ -22,10 +22,26 @@ pub(crate) struct Diff {
 impl Diff {
     /// `ignore` holds the untracked files and folders that this very command writes.
     pub(crate) fn find(project: &Project<'_>, ignore: &[PathBuf]) -> Result<Self, Error> {
-        let request = project.request;
-        if request.all {
+        if project.request.all {
             return Ok(Self { widenings: vec![Widening::Requested], ..Self::default() });
         }
+        Self::measure(project, ignore)
+    }
+
+    /// The files that may have changed since the tree was built, where the change selects nothing:
+    /// those that differ from the base if there is one, or else from `HEAD`.
+    pub(crate) fn recent(project: &Project<'_>, ignore: &[PathBuf]) -> Self {
+        let measured = Self::measure(project, ignore).ok().filter(|diff| !diff.files.is_empty());
+        let uncommitted = || {
+            let mut query = Query::new("HEAD");
+            query.exclude = own_files(project, ignore);
+            Self::from_git(project.repository.as_ref()?, &query, String::new()).ok()
+        };
+        measured.or_else(uncommitted).unwrap_or_default()
+    }
+
+    fn measure(project: &Project<'_>, ignore: &[PathBuf]) -> Result<Self, Error> {
+        let request = project.request;
         if !request.changed.is_empty() {
             return Ok(Self::of(listed(&project.root, &request.changed)));
         }

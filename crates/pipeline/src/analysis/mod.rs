@@ -15,6 +15,7 @@ use rocsift_selector::{Change, Widening};
 
 use self::build_files::{BuildFiles, is_newer_than};
 use self::changes::Changes;
+pub(crate) use self::changes::OutdatedCopy;
 use self::diff::Diff;
 use crate::Error;
 use crate::config::FILE_NAME;
@@ -62,6 +63,22 @@ impl Build {
     /// Whether the configure step reads a changed file.
     pub(crate) fn is_input(&self, project: &Project<'_>, file: &ChangedFile) -> bool {
         self.files.is_input(project, file)
+    }
+
+    /// The files in the build tree that may be old copies of changed ones.
+    pub(crate) fn outdated_copies(&self, project: &Project<'_>, diff: &Diff) -> Vec<OutdatedCopy> {
+        self.changes(project, diff).outdated_copies
+    }
+
+    /// Follows changed files and their copies, only to learn which outputs are stale.
+    pub(crate) fn trace(&self, project: &Project<'_>, diff: &Diff) -> Trace<'_> {
+        self.graph.trace(self.changes(project, diff).seeds, &[])
+    }
+
+    fn changes(&self, project: &Project<'_>, diff: &Diff) -> Changes {
+        let mut changes = Changes::new(project, diff);
+        changes.add_configure_step(project, &self.graph, &self.files, diff);
+        changes
     }
 
     /// Whether a file changed after the configure step last ran.
@@ -120,11 +137,6 @@ impl<'a> Analysis<'a> {
         change.redefined.clone_from(&self.changes.redefined);
         change.widenings.clone_from(&self.changes.widenings);
         change
-    }
-
-    /// The changed files of which the build tree holds an outdated copy.
-    pub(crate) fn outdated_copies(&self) -> &[PathBuf] {
-        &self.changes.outdated_copies
     }
 }
 

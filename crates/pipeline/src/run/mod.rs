@@ -1,6 +1,7 @@
 //! `rocsift run` and `rocsift stress`: select, build, run, and account for every test.
 
 mod builder;
+mod copies;
 mod host;
 mod jobs;
 pub(crate) mod kernels;

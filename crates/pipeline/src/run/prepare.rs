@@ -3,12 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rocsift_change::{ChangeKind, ChangedFile};
 use rocsift_depgraph::{BuildGraph, FileId};
+use rocsift_inventory::absolute;
 use rocsift_runner::{Job, Status};
 use rocsift_selector::{Catalog, Explanation, TestId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builder::{Builder, Suspects};
+use super::copies;
 use super::host::Host;
 use super::jobs::Jobs;
 use super::settle::{self, Settled};
@@ -64,8 +67,11 @@ impl Preparation<'_> {
                 "{path} was made for commit {planned}, but {here} is checked out"
             )));
         }
-        let build =
-            if self.options.no_build { None } else { Build::load(project, &Diff::default())? };
+        let (edits, unexplained) = (self.edits_of(&plan), unexplained(project, &plan));
+        let mut build = if self.options.no_build { None } else { self.load_build(&edits)? };
+        if let Some(path) = unseen(build.as_ref(), &unexplained) {
+            build = build.map(|build| build.reconfigure(project, path)).transpose()?;
+        }
         let names =
             if project.request.suites.is_empty() { &plan.suites } else { &project.request.suites };
         let suites = Suites::list_named(
@@ -76,20 +82,7 @@ impl Preparation<'_> {
         )?;
         let lane = self.host.lane(project, &suites);
         settle::narrow(&mut plan, &lane, project.request);
-        // The plan's changed files are all that is known here of what Ninja may overlook.
-        let changed =
-            plan.changed.iter().map(|file| rocsift_inventory::absolute(&project.root, &file.path));
-        let seeds = changed.map(rocsift_depgraph::Seed::file).collect::<Vec<_>>();
-        let unexplained = unexplained(project, &plan);
-        let build = match (build, &unexplained) {
-            (Some(build), files)
-                if let Some(path) = files.iter().find(|path| build.predates(path)) =>
-            {
-                Some(build.reconfigure(project, path)?)
-            }
-            (build, _) => build,
-        };
-        let trace = build.as_ref().map(|build| build.graph.trace(seeds, &[]));
+        let trace = build.as_ref().map(|build| build.trace(project, &edits));
         self.build(
             plan,
             suites,
@@ -99,12 +92,42 @@ impl Preparation<'_> {
         )
     }
 
+    /// All that a plan tells of what Ninja may overlook.
+    fn edits_of(&self, plan: &Plan) -> Diff {
+        let files = plan.changed.iter().filter(|file| file.change != select::CONFIGURED);
+        let files = files.map(|file| absolute(&self.project.root, &file.path));
+        let file = |path: PathBuf| {
+            let is_there = path.symlink_metadata().is_ok();
+            ChangedFile::new(
+                path,
+                if is_there { ChangeKind::Modified } else { ChangeKind::Deleted },
+            )
+        };
+        match plan.changed.is_empty() && !self.options.no_build {
+            true => Diff::recent(self.project, &[self.out.to_owned()]),
+            false => Diff::of(files.map(file).collect()),
+        }
+    }
+
+    /// The build, with the configure step's copies renewed if anything is to be built.
+    fn load_build(&self, edits: &Diff) -> Result<Option<Build>, Error> {
+        match Build::load(self.project, edits)? {
+            Some(build) if !self.options.no_build => {
+                copies::renew(self.project, build, edits).map(Some)
+            }
+            build => Ok(build),
+        }
+    }
+
     fn select(&self) -> Result<Prepared, Error> {
-        let project = self.project;
-        let diff = Diff::find(project, &[self.out.to_owned()])?;
+        let (project, ignore) = (self.project, [self.out.to_owned()]);
+        let diff = Diff::find(project, &ignore)?;
         // Such a run needs no graph, so it works in a tree that was moved or made for Make.
         let needs_graph = !(self.options.no_build && project.request.all);
-        let mut build = if needs_graph { Build::load(project, &diff)? } else { None };
+        let is_unknown = needs_graph && diff.files.is_empty() && !diff.widenings.is_empty();
+        let recent = is_unknown.then(|| Diff::recent(project, &ignore));
+        let edits = recent.as_ref().unwrap_or(&diff);
+        let mut build = if needs_graph { self.load_build(edits)? } else { None };
         let mut may_reconfigure = !self.options.no_build;
         loop {
             let analysis = Analysis::new(project, build.as_ref(), &diff)?;
@@ -113,26 +136,18 @@ impl Preparation<'_> {
             let plan =
                 select::plan(project, &analysis, &mut suites, &|_, _| vec![lane.clone()], None)?;
 
-            // `file(COPY)` leaves stale copies, with which a test would pass.
             let unexplained = unexplained(project, &plan);
-            let mut copied = analysis.outdated_copies().iter().chain(&unexplained);
-            match copied
-                .find(|path| {
-                    may_reconfigure && build.as_ref().is_some_and(|build| build.predates(path))
-                })
-                .cloned()
-            {
-                Some(path) => {
-                    drop(analysis);
-                    build = build.map(|build| build.reconfigure(project, &path)).transpose()?;
-                    may_reconfigure = false;
-                }
-                None => {
-                    let suspects =
-                        Suspects { trace: analysis.trace.as_ref(), unexplained: &unexplained };
-                    return self.build(plan, suites, lane, build.as_ref(), suspects);
-                }
+            if let Some(path) = unseen(build.as_ref(), &unexplained).filter(|_| may_reconfigure) {
+                drop(analysis);
+                build = build.map(|build| build.reconfigure(project, path)).transpose()?;
+                may_reconfigure = false;
+                continue;
             }
+            let recent = build.as_ref().zip(recent.as_ref());
+            let recent = recent.map(|(build, edits)| build.trace(project, edits));
+            let trace = recent.as_ref().or(analysis.trace.as_ref());
+            let suspects = Suspects { trace, unexplained: &unexplained };
+            return self.build(plan, suites, lane, build.as_ref(), suspects);
         }
     }
 
@@ -305,7 +320,12 @@ fn unexplained(project: &Project<'_>, plan: &Plan) -> Vec<PathBuf> {
         matches!(file.explanation, Explanation::Unexplained { .. })
             && file.change != select::CONFIGURED
     });
-    files.map(|file| rocsift_inventory::absolute(&project.root, &file.path)).collect()
+    files.map(|file| absolute(&project.root, &file.path)).collect()
+}
+
+/// An unexplained file that the configure step has yet to see. It may copy it under another name.
+fn unseen<'a>(build: Option<&Build>, unexplained: &'a [PathBuf]) -> Option<&'a PathBuf> {
+    unexplained.iter().find(|path| build.is_some_and(|build| build.predates(path)))
 }
 
 fn shared_outputs(graph: Option<&BuildGraph>, plan: &Plan) -> Vec<FileId> {
