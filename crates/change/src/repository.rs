@@ -92,7 +92,8 @@ impl Repository {
                 }
             }
         }
-        files.sort_unstable();
+        // Git's own order is nearly this one, of which only the stable sort makes use.
+        files.sort();
         files.dedup();
         Ok(files)
     }

@@ -53,6 +53,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
     Ok(BuildGraph {
         manifest,
         build_dir,
+        cache_dir: options.cache_dir.clone(),
         wiring,
         units,
         unit_steps,

@@ -131,6 +131,7 @@ impl Wiring {
 pub struct BuildGraph {
     pub(crate) manifest: Manifest,
     pub(crate) build_dir: PathBuf,
+    pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) wiring: Wiring,
     pub(crate) units: Vec<Unit>,
     /// The step of each unit.

@@ -6,7 +6,6 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use petgraph::graph::NodeIndex;
-use rayon::prelude::*;
 use rocsift_ninja::BuildLog;
 use rustc_hash::FxHashSet;
 
@@ -59,25 +58,26 @@ impl BuildGraph {
             Some(Role::Data) => !is_c_family(self.path(*file)),
             _ => false,
         };
-        let in_unit = |(unit, &step): (&rocsift_includes::Unit, &NodeIndex)| {
-            let is_program = |link: &NodeIndex| {
-                wiring.fed(*link).any(|it| wiring.role(it) == Some(Role::Executable))
-            };
+        let is_program = |link: &NodeIndex| {
+            wiring.fed(*link).any(|it| wiring.role(it) == Some(Role::Executable))
+        };
+        let linked = self.units.iter().zip(&self.unit_steps).filter_map(|(unit, &step)| {
             let links: Vec<_> =
                 wiring.fed(step).flat_map(|object| wiring.fed(object)).filter(is_program).collect();
-            let mut ties = Vec::new();
-            if !links.is_empty() {
-                mentions::words_in_strings(unit.source(), |word, follows_slash| {
-                    let files = self
-                        .named(OsStr::from_bytes(word))
-                        .iter()
-                        .filter(|it| may_be_opened(it, follows_slash));
-                    ties.extend(files.flat_map(|file| links.iter().map(|&link| (file.0, link))));
-                });
+            (!links.is_empty()).then(|| (unit.source(), links))
+        });
+        let (sources, links): (Vec<_>, Vec<_>) = linked.unzip();
+        let words = mentions::words_in_strings(&sources, self.cache_dir.as_deref());
+
+        let mut ties = Vec::new();
+        for (words, links) in words.iter().zip(links) {
+            for (word, follows_slash) in words.iter() {
+                let files = self.named(OsStr::from_bytes(word)).iter();
+                let files = files.filter(|file| may_be_opened(file, follows_slash));
+                ties.extend(files.flat_map(|file| links.iter().map(|&link| (file.0, link))));
             }
-            ties
-        };
-        self.units.par_iter().zip(&self.unit_steps).flat_map_iter(in_unit).collect()
+        }
+        ties
     }
 
     /// For each unit that includes a header of unknown origin, the generators that it waits for:

@@ -24,6 +24,7 @@ mod evidence;
 mod graph;
 mod impact;
 mod implied;
+mod includers;
 mod kinds;
 mod links;
 mod mentions;

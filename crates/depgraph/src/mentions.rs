@@ -1,13 +1,15 @@
 //! Finds files that are named in text rather than by the build: a kernel that is compiled at run
 //! time, a table that a script opens.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rocsift_cache::Store;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::includers::included_name;
 
 /// Where in a text a file's name counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +36,10 @@ pub(crate) fn find<'a>(
         return Vec::new();
     };
     let in_text = |&path: &&'a Path| {
-        let text = if context == Context::String { quoting_lines(&read(path)) } else { read(path) };
+        let text = match context {
+            Context::String => quoting_lines(&read(path)).collect::<Vec<_>>().concat(),
+            Context::Anywhere => read(path),
+        };
         // The plain search is much the faster, and most texts name none of the files.
         let mut found: Vec<_> =
             (searcher.is_match(&text).then(|| searcher.find_overlapping_iter(&text)))
@@ -51,40 +56,88 @@ pub(crate) fn find<'a>(
     texts.par_iter().flat_map_iter(in_text).collect()
 }
 
-/// The lines that may hold a string. Includes name many of the files, and would slow the search.
-fn quoting_lines(text: &[u8]) -> Vec<u8> {
-    let (mut kept, mut start) = (Vec::new(), 0);
-    for end in memchr::memchr_iter(b'\n', text).map(|at| at + 1).chain([text.len()]) {
-        let line = &text[std::mem::replace(&mut start, end)..end];
-        if !line.starts_with(b"#include") && memchr::memchr(b'"', line).is_some() {
-            kept.extend_from_slice(line);
-        }
-    }
-    kept
+/// Those of `sources` in which [`find`] may find one of `files`, judged by what earlier runs read.
+pub(crate) fn candidates<'a>(
+    files: &[&Path],
+    sources: Vec<&'a Path>,
+    cache_dir: Option<&Path>,
+) -> Vec<&'a Path> {
+    let names = files.iter().map(|file| file.file_name().unwrap_or_default().as_bytes());
+    let wanted: Option<FxHashSet<_>> = names.map(|name| dotted_words(name).next()).collect();
+    let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) else { return sources };
+    let extract = |text: &[u8]| {
+        let after_quotes = quoting_lines(text).flat_map(|line| line.splitn(2, is_quote).nth(1));
+        distinct_lines(after_quotes.flat_map(dotted_words).collect())
+    };
+    let extracts = Store::new(cache_dir, "mentions.bin", 1).extracts(&sources, extract);
+    let has_wanted = |words: &Vec<u8>| lines(words).any(|word| wanted.contains(word));
+    let sources = sources.into_iter().zip(extracts);
+    sources.filter(|(_, words)| words.as_ref().is_some_and(has_wanted)).map(|it| it.0).collect()
 }
 
-/// Passes on each word in a source's string literals, with whether a slash stands before it.
-pub(crate) fn words_in_strings(source: &Path, mut visit: impl FnMut(&[u8], bool)) {
-    let text = read(source);
-    let mut rest = text.as_slice();
-    while let Some(open) = memchr::memchr(b'"', rest) {
-        let inside = &rest[open + 1..];
-        let length = memchr::memchr2(b'"', b'\n', inside).unwrap_or(inside.len());
-        let mut follows_slash = false;
-        for piece in inside[..length].split_inclusive(|byte| !is_in_name(byte)) {
-            let end = piece.last().filter(|byte| !is_in_name(byte));
-            let word = &piece[..piece.len() - usize::from(end.is_some())];
-            if end != Some(&b'/') && (follows_slash || word.contains(&b'.')) {
-                visit(word, follows_slash);
-            }
-            follows_slash = end == Some(&b'/');
-        }
-        rest = inside.get(length + 1..).unwrap_or_default();
+/// The lines that may hold a string. Includes name many of the files, and would slow the search.
+fn quoting_lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lines = std::iter::from_fn(move || {
+        let quote = memchr::memchr(b'"', text)?;
+        let start = memchr::memrchr(b'\n', &text[..quote]).map_or(0, |end| end + 1);
+        let end = memchr::memchr(b'\n', &text[quote..]).map_or(text.len(), |at| quote + at + 1);
+        let line = &text[start..end];
+        text = &text[end..];
+        Some(line)
+    });
+    lines.filter(|line| !line.starts_with(b"#include"))
+}
+
+/// For each source, the words in its string literals that may name a file.
+pub(crate) fn words_in_strings(sources: &[&Path], cache_dir: Option<&Path>) -> Vec<Words> {
+    let extracts = Store::new(cache_dir, "strings.bin", 1).extracts(sources, Words::extract);
+    extracts.into_iter().map(|words| Words(words.unwrap_or_default())).collect()
+}
+
+/// One on each line, with the slash that stands before it.
+pub(crate) struct Words(Vec<u8>);
+
+impl Words {
+    /// Each word, and whether a slash stands before it.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], bool)> {
+        lines(&self.0).map(|line| line.strip_prefix(b"/").map_or((line, false), |it| (it, true)))
     }
+
+    fn extract(mut text: &[u8]) -> Vec<u8> {
+        let mut words = Vec::new();
+        while let Some(open) = memchr::memchr(b'"', text) {
+            let inside = &text[open + 1..];
+            let string = &inside[..memchr::memchr2(b'"', b'\n', inside).unwrap_or(inside.len())];
+            for path in string.split(|byte| !is_in_name(byte) && *byte != b'/') {
+                let slash = memchr::memrchr(b'/', path);
+                words.extend(slash.map(|at| &path[at..]).or(path.contains(&b'.').then_some(path)));
+            }
+            text = inside.get(string.len() + 1..).unwrap_or_default();
+        }
+        distinct_lines(words)
+    }
+}
+
+fn dotted_words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| !is_in_name(byte)).filter(|word| word.contains(&b'.'))
+}
+
+fn distinct_lines(mut words: Vec<&[u8]>) -> Vec<u8> {
+    words.sort_unstable();
+    words.dedup();
+    words.join(&b'\n')
+}
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|&byte| byte == b'\n')
+}
+
+fn is_quote(byte: &u8) -> bool {
+    *byte == b'"'
 }
 
 fn is_in_name(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-.".contains(byte)
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
 fn counts(before: &[u8], after: &[u8], context: Context) -> bool {
@@ -100,41 +153,8 @@ fn counts(before: &[u8], after: &[u8], context: Context) -> bool {
     }
 }
 
-/// Which files include which, by file name alone and whatever the conditions.
-pub(crate) struct Includers<'a> {
-    by_name: FxHashMap<Vec<u8>, Vec<&'a Path>>,
-}
-
-impl<'a> Includers<'a> {
-    pub(crate) fn new(files: Vec<&'a Path>) -> Self {
-        let names_in = |path: &'a Path| {
-            let text = read(path);
-            let lines = memchr::memchr_iter(b'#', &text).map(|start| &text[start..]);
-            lines.filter_map(included_name).map(|name| (name.to_vec(), path)).collect::<Vec<_>>()
-        };
-        let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for (name, path) in files.into_par_iter().flat_map_iter(names_in).collect::<Vec<_>>() {
-            by_name.entry(name).or_default().push(path);
-        }
-        Self { by_name }
-    }
-
-    pub(crate) fn of(&self, path: &Path) -> impl Iterator<Item = &'a Path> {
-        let name = path.file_name().unwrap_or_default().as_bytes();
-        self.by_name.get(name).into_iter().flatten().copied()
-    }
-}
-
-/// The file name in the include directive that `text` starts with.
-fn included_name(text: &[u8]) -> Option<&[u8]> {
-    let operand = text.strip_prefix(b"#")?.trim_ascii_start().strip_prefix(b"include")?;
-    let path = operand.trim_ascii_start().get(1..)?.split(|byte| b"\">\n".contains(byte)).next()?;
-    path.rsplit(|&byte| byte == b'/').next()
-}
-
 fn read(path: &Path) -> Vec<u8> {
-    // Only a regular file can be read without blocking.
-    path.is_file().then(|| fs::read(path).ok()).flatten().unwrap_or_default()
+    rocsift_cache::read(path).map(|(_, text)| text).unwrap_or_default()
 }
 
 #[cfg(test)]

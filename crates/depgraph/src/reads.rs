@@ -12,8 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Links;
 use crate::evidence::log_path;
 use crate::graph::{BuildGraph, Feed};
+use crate::includers::Includers;
 use crate::kinds::{Role, is_c_family, is_script};
-use crate::mentions::{self, Context, Includers};
+use crate::mentions::{self, Context};
 
 pub(crate) struct Reads<'g> {
     graph: &'g BuildGraph,
@@ -199,7 +200,7 @@ impl<'g> Reads<'g> {
 
 /// The files that each of `files` may include, judged by their names alone.
 fn includes(files: Vec<&Path>) -> FxHashMap<&Path, Vec<&Path>> {
-    let includers = Includers::new(files.clone());
+    let includers = Includers::new(&files, None);
     let mut includes: FxHashMap<_, Vec<_>> = FxHashMap::default();
     for file in files {
         includers.of(file).for_each(|includer| includes.entry(includer).or_default().push(file));

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use crate::graph::{BuildGraph, Feed};
 use crate::impact::Impact;
+use crate::includers::Includers;
 use crate::kinds::{is_c_family, is_script};
 use crate::mentions::{self, Context};
 use crate::step::StepKind;
@@ -125,7 +126,8 @@ impl BuildGraph {
             return Vec::new();
         }
         let files = project_files.iter().map(PathBuf::as_path);
-        let index = mentions::Includers::new(files.filter(|path| is_c_family(path)).collect());
+        let files: Vec<_> = files.filter(|path| is_c_family(path)).collect();
+        let index = Includers::new(&files, self.cache_dir.as_deref());
         let mut seen: FxHashSet<_> = frontier.iter().map(|&(path, _)| path).collect();
         let (mut found, mut names) = (Vec::new(), FxHashSet::default());
         while let Some((path, seed)) = frontier.pop() {
@@ -273,7 +275,8 @@ impl<'g> Trace<'g> {
             let why = Via::Guess("is included by", Some(path.into()));
             entries.extend(self.readers(path).map(|(step, _)| guess(seed, step, &why)));
         }
-        let sources: Vec<_> = graph.scan.all_files().collect();
+        let sources = graph.scan.all_files().collect();
+        let sources = mentions::candidates(&paths, sources, graph.cache_dir.as_deref());
         for (source, file) in mentions::find(&paths, &sources, Context::String) {
             let why = Via::Guess("may be opened through a string in", Some(source.into()));
             let units = graph.scan.readers(source, &|_| true).into_iter();

@@ -6,11 +6,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memchr::memmem;
 use rocsift_inventory::is_within;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::text;
+use crate::walk::{Names, Walk};
 
 /// The names in a folder, and whether each is a folder itself.
 pub(crate) type Listing = BTreeMap<OsString, bool>;
@@ -20,15 +20,13 @@ pub(crate) struct Disk {
     /// What is known of each folder beyond the disk.
     unseen: FxHashMap<PathBuf, Listing>,
     listings: FxHashMap<PathBuf, Arc<Listing>>,
-    walks: FxHashMap<PathBuf, Arc<[PathBuf]>>,
+    walks: FxHashMap<PathBuf, Arc<Walk>>,
     outputs: FxHashSet<PathBuf>,
     /// Build outputs by their name up to the first dot.
     outputs_by_stem: FxHashMap<String, Vec<PathBuf>>,
     /// The project's root, within which a name may mean any file or folder.
     pub project: Option<PathBuf>,
-    by_name: Option<FxHashMap<OsString, Vec<PathBuf>>>,
-    /// Every name, each followed by a slash, to be searched in one pass.
-    all_names: Option<String>,
+    names: Option<(Arc<Walk>, Names)>,
     fitting: FxHashMap<String, bool>,
 }
 
@@ -57,14 +55,25 @@ impl Disk {
         if let Some(listing) = self.listings.get(folder) {
             return Arc::clone(listing);
         }
-        let mut listing = self.unseen.get(folder).cloned().unwrap_or_default();
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let listing = Arc::new(self.entries(folder).into_iter().collect());
+        Arc::clone(self.listings.entry(folder.to_owned()).or_insert(listing))
+    }
+
+    /// A folder's listing, in no order.
+    fn entries(&self, folder: &Path) -> Vec<(OsString, bool)> {
+        let entry = |entry: fs::DirEntry| {
             let is_folder = entry
                 .file_type()
                 .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
-            listing.insert(entry.file_name(), is_folder);
+            (entry.file_name(), is_folder)
+        };
+        let on_disk = fs::read_dir(folder).into_iter().flatten().flatten().map(entry);
+        match self.unseen.get(folder) {
+            Some(unseen) => {
+                Vec::from_iter(Listing::from_iter(unseen.clone().into_iter().chain(on_disk)))
+            }
+            None => on_disk.collect(),
         }
-        Arc::clone(self.listings.entry(folder.to_owned()).or_insert(Arc::new(listing)))
     }
 
     /// Whether a path is a folder, or `None` if there is no such thing.
@@ -93,7 +102,7 @@ impl Disk {
     }
 
     /// The files below a folder, but for those in hidden folders, build trees and environments.
-    pub(crate) fn walk(&mut self, top: &Path) -> Arc<[PathBuf]> {
+    pub(crate) fn walk(&mut self, top: &Path) -> Arc<Walk> {
         if let Some(files) = self.walks.get(top) {
             return Arc::clone(files);
         }
@@ -102,20 +111,19 @@ impl Disk {
         } else if self.is_too_high(top) {
             return self.project.clone().map(|project| self.walk(&project)).unwrap_or_default();
         }
-        let (mut files, mut pending) = (Vec::new(), vec![top.to_owned()]);
+        let (mut files, mut pending) = (Walk::default(), vec![top.to_owned()]);
         let mut followed = FxHashSet::default();
         while let Some(folder) = pending.pop() {
-            let listing = self.list(&folder);
-            let marks = ["pyvenv.cfg", "conda-meta", "CMakeCache.txt", "build.ninja"];
-            if folder != top && marks.iter().any(|mark| listing.contains_key(OsStr::new(mark))) {
+            let mut entries = self.entries(&folder);
+            if folder != top && entries.iter().any(|(name, _)| marks_foreign_folder(name)) {
                 continue;
             }
-            for (name, &is_folder) in listing.iter() {
-                let path = folder.join(name);
+            entries.sort_unstable();
+            for (name, is_folder) in entries {
                 if !is_folder {
-                    files.push(path);
-                } else if !is_clutter(name) && self.may_enter(&path, &mut followed) {
-                    pending.push(path);
+                    files.push(&folder, &name);
+                } else if !is_clutter(&name) && self.may_enter(&folder.join(&name), &mut followed) {
+                    pending.push(folder.join(name));
                 }
             }
         }
@@ -163,16 +171,13 @@ impl Disk {
             return known;
         }
         self.index_project();
-        let Some(by_name) = &self.by_name else { return true };
-        let names = self.all_names.get_or_insert_with(|| {
-            let names = by_name.keys().chain(self.unseen.values().flat_map(Listing::keys));
-            names.filter_map(|name| name.to_str()).flat_map(|name| [name, "/"]).collect()
-        });
-        let fits = memmem::find_iter(names.as_bytes(), text::longest_word(pattern)).any(|at| {
-            let start = memchr::memrchr(b'/', &names.as_bytes()[..at]).map_or(0, |slash| slash + 1);
-            let name = names[start..].split('/').next().unwrap_or_default();
-            text::matches(pattern, name) && (pattern.ends_with(".py") || !name.ends_with(".py"))
-        });
+        let Some((_, names)) = &self.names else { return true };
+        let word = text::longest_word(pattern);
+        let unseen = self.unseen.values().flat_map(Listing::keys).filter_map(|name| name.to_str());
+        let fits =
+            names.holding(word).chain(unseen.filter(|name| name.contains(word))).any(|name| {
+                text::matches(pattern, name) && (pattern.ends_with(".py") || !name.ends_with(".py"))
+            });
         self.fitting.insert(pattern.to_owned(), fits);
         fits
     }
@@ -192,24 +197,22 @@ impl Disk {
     /// The project's files and folders with this name.
     pub(crate) fn named(&mut self, name: &str) -> Vec<PathBuf> {
         self.index_project();
-        self.by_name.as_ref().and_then(|all| all.get(OsStr::new(name))).cloned().unwrap_or_default()
+        let places = self.names.iter().flat_map(|(walk, names)| names.places(walk, name));
+        places.map(Path::to_owned).collect()
     }
 
     fn index_project(&mut self) {
-        let Some(project) = self.project.as_ref().filter(|_| self.by_name.is_none()).cloned()
-        else {
-            return;
-        };
-        let files = self.walk(&project);
-        let mut seen = FxHashSet::from_iter([project.as_path()]);
-        let by_name = self.by_name.insert(FxHashMap::default());
-        for file in files.iter() {
-            for path in file.ancestors().take_while(|path| seen.insert(path)) {
-                let name = path.file_name().unwrap_or_default().to_owned();
-                by_name.entry(name).or_default().push(path.to_owned());
-            }
+        if let Some(project) = self.project.clone().filter(|_| self.names.is_none()) {
+            let walk = self.walk(&project);
+            let names = Names::new(&walk, &project);
+            self.names = Some((walk, names));
         }
     }
+}
+
+/// Whether a file is the sign of a build tree or an environment.
+fn marks_foreign_folder(name: &OsStr) -> bool {
+    ["pyvenv.cfg", "conda-meta", "CMakeCache.txt", "build.ninja"].iter().any(|mark| name == *mark)
 }
 
 fn is_clutter(name: &OsStr) -> bool {

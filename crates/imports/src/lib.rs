@@ -20,6 +20,7 @@ mod graph;
 mod link;
 mod scan;
 mod text;
+mod walk;
 
 use std::collections::BTreeSet;
 use std::mem::take;
@@ -160,7 +161,7 @@ impl Resolver {
         for id in self.graph.closure(&starts, true) {
             let vertex = &self.graph.vertices[id];
             if let Node::Matches(matches) = &vertex.node {
-                files.extend(self.linker.matching_files(matches));
+                files.extend(self.linker.matching_files(matches, usize::MAX));
             }
             for (used, _) in &vertex.leaves {
                 match used {

@@ -1,14 +1,10 @@
 //! Keeps a scan for the next one, and finds out how much of it still holds.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::path::Path;
-use std::{fs, io};
 
 use rayon::prelude::*;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use xxhash_rust::xxh3::xxh3_128;
+use rocsift_cache::Store;
 
 use crate::bytes::{self, path};
 use crate::disk::{self, Listing, Stamp};
@@ -18,25 +14,11 @@ use crate::lex::{Dialect, Outline};
 use crate::record::{FileRecord, Record};
 use crate::symbols::Symbols;
 
-/// Raise the number whenever the stored types, or the rules of a walk, change.
-const HEADER: &[u8] = concat!("rocsift includes 3  ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+/// Raise it whenever the stored types, or the rules of a walk, change.
+const FORMAT: u32 = 3;
 
-/// `None` if the file is missing, damaged or from another version.
-pub(crate) fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    let (_, content) = disk::read(file)?;
-    let (checksum, payload) = content.strip_prefix(HEADER)?.split_first_chunk()?;
-    (*checksum == xxh3_128(payload).to_le_bytes()).then(|| postcard::from_bytes(payload).ok())?
-}
-
-pub(crate) fn store(file: &Path, value: &impl Serialize) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder)?;
-    let payload =
-        postcard::to_allocvec(value).map_err(|error| io::Error::other(error.to_string()))?;
-    let mut draft = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
-    draft.write_all(&[HEADER, &xxh3_128(&payload).to_le_bytes()].concat())?;
-    draft.write_all(&payload)?;
-    draft.persist(file).map(drop).map_err(|error| error.error)
+pub(crate) fn store(folder: Option<&Path>, name: &str) -> Store {
+    Store::new(folder, name, FORMAT)
 }
 
 /// What changed since a record was made.

@@ -1,76 +1,19 @@
 //! Every question put to the file system: stamps, contents, listings and symlinks.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{PoisonError, RwLock};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+pub(crate) use rocsift_cache::{Stamp, read};
 use rustc_hash::FxHashMap;
-use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::{self, components, path};
 
-const MAX_FILE_SIZE: u64 = 1 << 30;
 /// As in Linux.
 const MAX_LINKS: usize = 40;
-/// The coarsest clock among file systems. A second write within one tick keeps the stamp.
-const TICK: Duration = Duration::from_secs(2);
-
-/// Changes whenever a file or a folder's listing does. No program can set the change time back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Stamp {
-    pub modified: SystemTime,
-    changed: (i64, i64),
-    size: u64,
-    inode: u64,
-    /// Taken so soon after a write that it may hide the next.
-    racy: bool,
-}
-
-impl Stamp {
-    pub(crate) fn at(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().as_ref().map(Self::of)
-    }
-
-    fn of(metadata: &Metadata) -> Self {
-        let (seconds, nanoseconds) = (metadata.ctime(), metadata.ctime_nsec());
-        // A file system that keeps fractions of a second ticks with the kernel.
-        let tick = if nanoseconds == 0 { TICK } else { TICK / 20 };
-        let changed = Duration::new(seconds.max(0) as u64, nanoseconds as u32);
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Self {
-            modified: metadata.modified().unwrap_or(UNIX_EPOCH).max(UNIX_EPOCH),
-            changed: (seconds, nanoseconds),
-            size: metadata.len(),
-            inode: metadata.ino(),
-            racy: changed + tick > now,
-        }
-    }
-
-    /// Whether what was at `path` when `stamp` was taken, or its absence, is certainly unchanged.
-    pub(crate) fn holds(stamp: Option<Self>, path: &Path) -> bool {
-        stamp.is_none_or(|stamp| !stamp.racy) && stamp == Self::at(path)
-    }
-}
-
-/// The content of a regular file. A FIFO or a device is never waited for.
-pub(crate) fn read(path: &Path) -> Option<(Stamp, Vec<u8>)> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
-    let metadata = file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_SIZE)?;
-    let stamp = Stamp::of(&metadata);
-    let mut content = Vec::with_capacity(metadata.len() as usize + 1);
-    let mut file = file.take(metadata.len());
-    // One call into spare capacity; `read_to_end` alone would start with small reads.
-    rustix::io::read(file.get_ref(), rustix::buffer::spare_capacity(&mut content)).ok()?;
-    file.set_limit(metadata.len().saturating_sub(content.len() as u64));
-    file.read_to_end(&mut content).ok()?;
-    Some((stamp, content))
-}
 
 pub(crate) fn starts_with(path: &Path, magic: &[u8; 2]) -> bool {
     let mut start = [0; 2];

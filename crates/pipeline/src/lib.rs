@@ -24,6 +24,7 @@ mod error;
 mod init;
 pub mod kernels;
 mod lanes;
+mod listed;
 mod ninja;
 mod plan;
 mod progress;

@@ -1,29 +1,16 @@
 //! Finds and lists a project's suites.
 
-use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
-use rocsift_depgraph::{BuildGraph, Links};
-use rocsift_gpu_detect::{DeviceCode, device_code};
-use rocsift_inventory::{Inventory, Use};
-use rocsift_runner::{Adapter, Kind, Tree};
+use rocsift_depgraph::BuildGraph;
+use rocsift_runner::Tree;
 use rocsift_selector::{self as selector, Catalog, Needs, Rules, TestId};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Error;
 use crate::config::SuiteSpec;
+use crate::listed::Listed;
 use crate::project::Project;
-
-/// A suite and its tests.
-pub(crate) struct Listed {
-    pub(crate) spec: SuiteSpec,
-    pub(crate) adapter: Box<dyn Adapter>,
-    pub(crate) inventory: Inventory,
-    /// The ctest tests that only wrap a lit suite which runs by itself.
-    wrappers: Vec<String>,
-}
 
 /// The suites that were asked for, and after them any that were listed only to explain files.
 pub(crate) struct Suites {
@@ -32,8 +19,6 @@ pub(crate) struct Suites {
     pub(crate) asked: usize,
     others: Vec<SuiteSpec>,
     tree: Tree,
-    /// The device code of programs that the build does not make.
-    prebuilt: BTreeMap<PathBuf, Vec<String>>,
 }
 
 impl Suites {
@@ -66,18 +51,14 @@ impl Suites {
 
     fn new(tree: Tree, asked: Vec<SuiteSpec>, others: Vec<SuiteSpec>) -> Result<Self, Error> {
         let peers: Vec<_> = asked.iter().map(|spec| spec.suite.clone()).collect();
-        let mut suites = Self {
-            listed: Vec::new(),
-            asked: asked.len(),
-            others,
-            tree,
-            prebuilt: BTreeMap::new(),
+        let list = |spec: SuiteSpec| {
+            let suite = spec.suite.name.clone();
+            Listed::new(spec, &peers, &tree).map_err(|cause| Error::Suite { suite, cause })
         };
-        for spec in asked {
-            let name = spec.suite.name.clone();
-            suites.add(spec, &peers).map_err(|cause| Error::Suite { suite: name, cause })?;
-        }
-        Ok(suites)
+        // The first error in the order of the suites is reported, whichever came first in time.
+        let listed: Vec<_> = asked.into_par_iter().with_max_len(1).map(list).collect();
+        let listed: Vec<_> = listed.into_iter().collect::<Result<_, _>>()?;
+        Ok(Self { asked: listed.len(), listed, others, tree })
     }
 
     /// Lists the suites that were not asked for, and tells whether there are any. They may explain
@@ -85,14 +66,17 @@ impl Suites {
     pub(crate) fn list_others(&mut self) -> bool {
         let others = std::mem::take(&mut self.others);
         // One that cannot be listed explains nothing, which errs wide.
-        others.into_iter().filter_map(|spec| self.add(spec, &[]).ok()).count() > 0
+        let before = self.listed.len();
+        self.listed
+            .extend(others.into_iter().filter_map(|it| Listed::new(it, &[], &self.tree).ok()));
+        self.listed.len() > before
     }
 
     /// Lists a suite again, after a build.
     pub(crate) fn relist(&mut self, suite: usize) -> Result<(), rocsift_runner::Error> {
         let listed = &mut self.listed[suite];
         listed.inventory = listed.adapter.list()?;
-        self.look_at_disk(suite);
+        listed.look_at_disk(&self.tree);
         Ok(())
     }
 
@@ -106,7 +90,7 @@ impl Suites {
     }
 
     pub(crate) fn needs(&self, catalog: &Catalog<'_>, rules: &Rules) -> Vec<Needs> {
-        catalog.needs(rules, &self.prebuilt)
+        catalog.needs(rules, &self.listed.iter().flat_map(|it| it.prebuilt.clone()).collect())
     }
 
     /// Whether a test belongs in the plan.
@@ -117,69 +101,6 @@ impl Suites {
 
     pub(crate) fn name(&self, id: TestId) -> &str {
         &self.listed[id.suite].spec.suite.name
-    }
-
-    fn add(
-        &mut self,
-        spec: SuiteSpec,
-        peers: &[rocsift_runner::Suite],
-    ) -> Result<(), rocsift_runner::Error> {
-        let mut adapter = rocsift_runner::adapter(&spec.suite, &self.tree);
-        let inventory = adapter.list()?;
-        let mut wrappers = Vec::new();
-        if spec.suite.kind == Kind::Ctest && peers.iter().any(|suite| suite.kind == Kind::Lit) {
-            let found = rocsift_runner::lit_wrappers(&spec.suite, &self.tree).unwrap_or_default();
-            wrappers
-                .extend(found.into_iter().filter(|it| it.is_covered_by(peers)).map(|it| it.name));
-        }
-        self.listed.push(Listed { spec, adapter, inventory, wrappers });
-        self.look_at_disk(self.listed.len() - 1);
-        Ok(())
-    }
-
-    /// Adds the real names of the paths that a suite reaches through links, and reads the device
-    /// code of the programs among them.
-    fn look_at_disk(&mut self, suite: usize) {
-        let Inventory { tests, groups, .. } = &mut self.listed[suite].inventory;
-        let mut lists: Vec<_> = tests
-            .iter_mut()
-            .map(|t| &mut t.uses)
-            .chain(groups.iter_mut().map(|g| &mut g.uses))
-            .collect();
-        let paths: FxHashSet<_> = lists
-            .iter()
-            .flat_map(|uses| uses.iter())
-            .filter_map(path_of)
-            .map(Path::as_os_str)
-            .collect();
-        let paths: Vec<_> = paths.into_iter().map(Path::new).collect();
-        let found = paths
-            .par_iter()
-            .with_min_len(16_384)
-            .map_init(Links::default, |links, &path| (path, links.names(path)));
-        let aliases: FxHashMap<_, _> = found
-            .filter(|(path, names)| names != &[*path])
-            .map(|(p, n)| (p.to_owned(), n))
-            .collect();
-
-        let built: FxHashSet<_> = self.tree.outputs.iter().map(|path| path.as_os_str()).collect();
-        let prebuilt = paths.par_iter().filter(|path| !built.contains(path.as_os_str()));
-        self.prebuilt
-            .par_extend(prebuilt.filter_map(|&path| Some((path.to_owned(), targets_in(path)?))));
-
-        for uses in lists.iter_mut().filter(|_| !aliases.is_empty()) {
-            let more = uses.iter().filter_map(|used| Some((used, aliases.get(path_of(used)?)?)));
-            let more = more.flat_map(|(used, names)| {
-                let paths = names.iter().cloned().map(Use::Path);
-                paths.map(
-                    move |path| {
-                        if let Use::Maybe(_) = used { Use::Maybe(path.into()) } else { path }
-                    },
-                )
-            });
-            let more: Vec<_> = more.collect();
-            uses.extend(more);
-        }
     }
 
     fn check_not_empty(&self, project: &Project<'_>) -> Result<(), Error> {
@@ -202,33 +123,6 @@ impl Suites {
             )));
         }
         Ok(())
-    }
-}
-
-fn path_of(used: &Use) -> Option<&Path> {
-    match used {
-        Use::Path(path) => Some(path),
-        Use::Maybe(inner) => path_of(inner),
-        _ => None,
-    }
-}
-
-fn targets_in(path: &Path) -> Option<Vec<String>> {
-    // Scripts and test inputs are many, and have extensions that tell them from programs.
-    let is_text = |extension: &str| {
-        extension.chars().all(char::is_alphabetic)
-            && !["so", "exe", "bin", "out"].contains(&extension)
-    };
-    if path.extension().and_then(|extension| extension.to_str()).is_some_and(is_text) {
-        return None;
-    }
-    path.metadata()
-        .ok()
-        .filter(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)?;
-    match device_code(path).ok()? {
-        DeviceCode::None => None,
-        DeviceCode::Targets(targets) => Some(targets.iter().map(ToString::to_string).collect()),
-        _ => Some(vec!["unknown".into()]),
     }
 }
 

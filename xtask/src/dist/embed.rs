@@ -94,6 +94,7 @@ fn trial(example: &str) -> Result<(&'static str, &'static str)> {
         "affected_outputs" => (". build src/gemm.cpp", "test_gemm"),
         "changed_files" => ("main", "tiles.hpp"),
         "compare_builds" => ("build main", "test extra"),
+        "count_lines" => ("../cache CMakeLists.txt", " lines"),
         "decide" => ("gemm", "gemm: Run"),
         "kernels_matrix" => ("../kernels gfx942 torch-rocm", "relu"),
         "list_gpus" => ("--from ../rocminfo.txt", "gfx942"),

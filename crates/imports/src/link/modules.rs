@@ -189,10 +189,8 @@ impl Linker {
     fn modules_below(&mut self, folder: &Path) -> Arc<[(String, PathBuf)]> {
         Arc::clone(self.modules.entry(folder.to_owned()).or_insert_with(|| {
             let files = self.disk.walk(folder);
-            files
-                .iter()
-                .filter_map(|file| Some((dotted_name(folder, file)?, file.clone())))
-                .collect()
+            let files = files.holding(".");
+            files.filter_map(|file| Some((dotted_name(folder, file)?, file.to_owned()))).collect()
         }))
     }
 

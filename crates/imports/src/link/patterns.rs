@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
-use memchr::memmem::Finder;
 use rocsift_inventory::Use;
 
 use super::{Edges, Linker, Node, Origin, is_test};
@@ -102,7 +101,7 @@ impl Linker {
 
     fn is_too_common(&mut self, matches: &Matches) -> bool {
         if !self.too_common.contains_key(&matches.glob) {
-            let count = self.matching_files(matches).len();
+            let count = self.matching_files(matches, MOST_KERNELS + 1).len();
             self.too_common.insert(matches.glob.clone(), count > MOST_KERNELS);
         }
         self.too_common[&matches.glob]
@@ -138,7 +137,7 @@ impl Linker {
                 None => edges.leaf(Use::Path(folder.clone()), true),
             }
         }
-        let mut files = self.matching_files(matches);
+        let mut files = self.matching_files(matches, usize::MAX);
         files.retain(|file| Language::of(file).is_some() && (*runs_tests || !is_test(file)));
         self.follow_many(files, true, edges);
     }
@@ -165,19 +164,16 @@ impl Linker {
         }
     }
 
-    /// The files that match, or that lie in a folder that does.
-    pub(crate) fn matching_files(&mut self, matches: &Matches) -> Vec<PathBuf> {
+    /// The first `most` files that match, or that lie in a folder that does.
+    pub(crate) fn matching_files(&mut self, matches: &Matches, most: usize) -> Vec<PathBuf> {
         let matcher = GlobBuilder::new(&matches.glob).literal_separator(true).build();
         let matcher = matcher.ok().map(|glob| glob.compile_matcher());
         let is_match = |path: &Path| matcher.as_ref().is_none_or(|glob| glob.is_match(path));
         let files = self.disk.walk(&matches.folder);
-        let needed = Finder::new(text::longest_word(&matches.glob));
-        let files =
-            files.iter().filter(|file| needed.find(file.as_os_str().as_encoded_bytes()).is_some());
-        let found = files.filter(|file| {
+        let found = files.holding(text::longest_word(&matches.glob)).filter(|file| {
             file.strip_prefix(&matches.folder).is_ok_and(|path| path.ancestors().any(is_match))
         });
-        found.cloned().collect()
+        found.take(most).map(Path::to_owned).collect()
     }
 }
 

@@ -41,13 +41,13 @@ impl Escapes {
         });
         let question =
             bytes::digest(&(&folders, files, Vec::from_iter(detours), &scan.layout.roots));
-        let file = scan.cache_dir.as_ref().map(|folder| folder.join(FILE));
-        let stored = file.as_deref().and_then(cache::load::<Self>);
+        let store = cache::store(scan.cache_dir.as_deref(), FILE);
+        let stored = store.load::<Self>();
         stored.filter(|stored| stored.question == question && stored.holds(scan)).unwrap_or_else(
             || {
                 let escapes = Self { question, ..Self::sweep(scan, folders) };
                 // The scan has already warned if the folder cannot be written.
-                let _ = file.map(|file| cache::store(&file, &escapes));
+                _ = store.save(&escapes);
                 escapes
             },
         )

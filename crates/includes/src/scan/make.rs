@@ -75,7 +75,7 @@ impl Scan {
 }
 
 fn plan(units: &[Unit], layout: &Layout, folder: Option<&Path>) -> (Plan, Option<String>) {
-    let mut remembered = folder.and_then(|it| cache::load(&it.join(COMPILERS))).unwrap_or_default();
+    let mut remembered = cache::store(folder, COMPILERS).load().unwrap_or_default();
     let plan = Plan::new(units, &layout.links, &mut remembered);
     let unsaved = folder.filter(|_| plan.asked).and_then(|it| save(it, COMPILERS, &remembered));
     (plan, unsaved)
@@ -83,8 +83,7 @@ fn plan(units: &[Unit], layout: &Layout, folder: Option<&Path>) -> (Plan, Option
 
 /// The last scan's record, or an empty one, checked against the disk.
 fn recall(layout: &Layout, folder: Option<&Path>) -> (Record, Index, Changes) {
-    let stored: Option<(Vec<Vec<u8>>, Record)> =
-        folder.and_then(|it| cache::load(&it.join(RECORD)));
+    let stored: Option<(Vec<Vec<u8>>, Record)> = cache::store(folder, RECORD).load();
     let usable = stored
         .filter(|(roots, record)| *roots == layout.roots && !cache::is_mostly_garbage(record));
     let mut record = match usable {
@@ -109,7 +108,7 @@ fn walk_stale(tree: &Tree, jobs: &[Job], old: Vec<Walk>, stale: &[bool]) -> Vec<
 
 /// Returns a warning if it fails.
 fn save(folder: &Path, name: &str, value: &impl serde::Serialize) -> Option<String> {
-    let error = cache::store(&folder.join(name), value).err()?;
+    let error = cache::store(Some(folder), name).save(value).err()?;
     Some(format!(
         "cannot keep the include scan in {} ({error}), so the next one starts afresh",
         folder.display()

@@ -87,7 +87,7 @@ impl Scan {
 
     /// The most recently modified of [`Scan::files`], leaving out pending files.
     pub fn newest_file(&self, unit: usize) -> Option<(&Path, SystemTime)> {
-        let modified = |file: u32| Some((self.record.files[file as usize].stamp?.modified, file));
+        let modified = |file: u32| Some((self.record.files[file as usize].stamp?.modified(), file));
         let (time, file) = self.files_read(self.walks_of(unit)).filter_map(modified).max()?;
         Some((self.path_of(file), time))
     }

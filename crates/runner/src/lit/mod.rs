@@ -5,6 +5,7 @@
 
 mod deleted;
 mod driver;
+mod extract;
 mod script;
 mod shared;
 mod substitution;
@@ -62,7 +63,7 @@ impl Adapter for Lit {
             }
         }
         self.listing = listing;
-        Ok(uses::inventory(&self.listing, &self.tree))
+        Ok(uses::inventory(&self.listing, &self.suite.dir, &self.tree))
     }
 
     fn version(&self) -> Option<String> {

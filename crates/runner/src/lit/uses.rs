@@ -7,6 +7,7 @@ use rocsift_inventory::{Inventory, Test, Use, absolute};
 use rustc_hash::FxHashMap;
 
 use super::driver::{Config, Entry, Format, Listing};
+use super::extract::Extract;
 use super::script::{self, Script};
 use super::shared::Shared;
 use super::tools;
@@ -15,21 +16,32 @@ use crate::Tree;
 use crate::mentions::files::{self, maybe};
 use crate::mentions::{Mentions, text};
 
-/// How many test files are in memory at once.
+/// How many tests' commands are in memory at once.
 const BATCH: usize = 1024;
 
-pub(super) fn inventory(listing: &Listing, tree: &Tree) -> Inventory {
+pub(super) fn inventory(listing: &Listing, suite: &Path, tree: &Tree) -> Inventory {
     let mut mentions = Mentions::new(tree);
     let shared = shared(listing, &mut mentions);
     let is_config = |file: &&PathBuf| listing.config_names.iter().any(|name| file.ends_with(name));
     let deleted_configs: Vec<_> = tree.deleted.iter().filter(is_config).collect();
     let mut words = Words::new(mentions);
-    for batch in listing.tests.chunks(BATCH) {
-        let scripts: Vec<_> = batch.par_iter().map(|entry| read(entry, listing)).collect();
-        for (entry, script) in batch.iter().zip(scripts) {
+    let source = |entry: &Entry| listing.configs[entry.config].source(entry);
+    let sources: Vec<_> = listing.tests.iter().map(source).collect();
+    let mut tests =
+        listing.tests.iter().zip(&sources).zip(extracts(listing, &sources, suite, tree));
+    while let batch @ [_, ..] = &tests.by_ref().take(BATCH).collect::<Vec<_>>()[..] {
+        let scripts = batch.par_iter().map(|((entry, source), extract)| {
             let config = &listing.configs[entry.config];
-            let source = config.source(entry);
-            let mut uses = own_uses(&mut words, entry, config, &shared[entry.config], script);
+            let substitutions = &listing.substitutions[config.substitutions];
+            match config.format {
+                Format::Google => Some(Script::default()),
+                _ => Some(script::read(source, extract.as_ref()?, config, substitutions)),
+            }
+        });
+        for (((entry, source), _), script) in batch.iter().zip(scripts.collect::<Vec<_>>()) {
+            let config = &listing.configs[entry.config];
+            let mut uses =
+                own_uses(&mut words, entry, source, config, &shared[entry.config], script);
             let above = deleted_configs
                 .iter()
                 .filter(|file| file.parent().is_some_and(|folder| source.starts_with(folder)));
@@ -91,31 +103,33 @@ fn shared(listing: &Listing, mentions: &mut Mentions) -> Vec<Shared> {
     shared.collect()
 }
 
-fn read(entry: &Entry, listing: &Listing) -> Option<Script> {
-    let config = &listing.configs[entry.config];
-    match config.format {
-        Format::Google => Some(Script::default()),
-        _ => script::read(
-            &config.source(entry),
-            config,
-            &listing.substitutions[config.substitutions],
-        ),
-    }
+/// For each test, what its file says. A GoogleTest program is not read.
+fn extracts(
+    listing: &Listing,
+    sources: &[PathBuf],
+    suite: &Path,
+    tree: &Tree,
+) -> Vec<Option<Extract>> {
+    let is_text = |entry: &Entry| listing.configs[entry.config].format != Format::Google;
+    let texts = listing.tests.iter().zip(sources).filter(|(entry, _)| is_text(entry));
+    let files: Vec<_> = texts.map(|(_, source)| source.as_path()).collect();
+    let mut extracts = Extract::of_all(&files, suite, &tree.scratch).into_iter();
+    listing.tests.iter().map(|entry| is_text(entry).then(|| extracts.next())??).collect()
 }
 
 fn own_uses(
     words: &mut Words,
     entry: &Entry,
+    source: &Path,
     config: &Config,
     shared: &Shared,
     script: Option<Script>,
 ) -> Vec<Use> {
-    let source = config.source(entry);
     let mut cwd = absolute(&text::to_path(&config.exec_root), text::to_path(&entry.path));
     cwd.pop();
     let mut test =
-        Reading { source: &source, config: entry.config, shared, cwd, scope: shared.scope.clone() };
-    test.scope.uses.extend([shared.group.clone(), Use::Path(source.clone())]);
+        Reading { source, config: entry.config, shared, cwd, scope: shared.scope.clone() };
+    test.scope.uses.extend([shared.group.clone(), Use::Path(source.to_owned())]);
     let Some(script) = script else {
         // The build makes it, or the format made its name up from a file or a folder above it.
         let real = source.ancestors().find(|path| words.mentions.files.entry(path).is_some());
@@ -126,7 +140,7 @@ fn own_uses(
     for command in &script.commands {
         words.command(&mut test, command, 0);
     }
-    test.scope.uses.extend(words.included(&source, &script.included));
+    test.scope.uses.extend(words.included(source, &script.included));
     if config.features.iter().any(|feature| script.conditions.contains(feature)) {
         let needs = config.feature_needs.iter();
         test.scope.uses.extend(needs.map(|output| maybe(Use::Path(text::to_path(output)))));

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use rocsift_inventory::{GroupId, Use, absolute};
 use rustc_hash::FxHashMap;
 
-use super::script::{self, TEMPORARY};
+use super::extract;
+use super::script::TEMPORARY;
 use super::shared::Shared;
 use super::substitution::is_unresolved;
 use crate::mentions::files::{Entry, maybe, shell_glob};
@@ -209,8 +210,8 @@ impl<'t> Words<'t> {
         let mut found = vec![start.to_owned()];
         let mut next = 0;
         while let Some(file) = found.get(next).cloned() {
-            let names =
-                script::included(&text::read_bytes(&file, MAX_INCLUDER).unwrap_or_default());
+            let bytes = text::read_bytes(&file, MAX_INCLUDER).unwrap_or_default();
+            let names: Vec<_> = extract::included(&bytes).into_iter().map(text::decode).collect();
             for path in self.existing(&file, &names) {
                 // The bound ends a walk through a symbolic link to its own folder.
                 if found.len() < 10_000 && !found.contains(&path) {

@@ -2,22 +2,35 @@
 
 use std::mem::take;
 
+/// For each byte, whether it quotes, or ends a word or a command.
+const SPECIAL: [bool; 256] = {
+    let (mut table, mut bytes) = ([false; 256], b"\\'\" \t\r<>;|&()`\n".as_slice());
+    while let [byte, rest @ ..] = bytes {
+        (table[*byte as usize], bytes) = (true, rest);
+    }
+    table
+};
+
 /// The simple commands of `line`. The target of a redirection counts as one more word.
 pub(crate) fn commands(line: &str) -> Vec<Vec<String>> {
     let mut split = Split::default();
     let mut quote = None;
-    let mut chars = line.chars();
-    while let Some(c) = chars.next() {
-        match (quote, c) {
-            (Some(open), _) if c == open => quote = None,
+    let mut rest = line;
+    // Plain text is copied in runs: a large lit suite has 100 MB of commands.
+    while let Some(at) = rest.bytes().position(|byte| SPECIAL[usize::from(byte)]) {
+        split.word.push_str(&rest[..at]);
+        let mut chars = rest[at..].chars();
+        match (quote, chars.next().unwrap_or_default()) {
+            (Some(open), c) if c == open => quote = None,
             (None | Some('"'), '\\') => split.word.extend(chars.next().filter(|&c| c != '\n')),
-            (Some(_), _) => split.word.push(c),
-            (None, '\'' | '"') => quote = Some(c),
-            (None, ';' | '|' | '&' | '(' | ')' | '`' | '\n') => split.end_command(),
+            (Some(_), c) => split.word.push(c),
+            (None, c @ ('\'' | '"')) => quote = Some(c),
             (None, ' ' | '\t' | '\r' | '<' | '>') => split.end_word(),
-            (None, _) => split.word.push(c),
+            (None, _) => split.end_command(),
         }
+        rest = chars.as_str();
     }
+    split.word.push_str(rest);
     split.end_command();
     split.commands
 }
