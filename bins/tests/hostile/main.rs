@@ -74,9 +74,9 @@ impl Project {
     }
 
     /// Fails the test if rocsift panics, is killed, or runs out of memory.
-    fn rocsift(&self, args: &[&str]) -> Answer {
+    fn run(&self, program: &str, args: &[&str]) -> Answer {
         let mut command = self.scratch.command("sh");
-        command.args(["-c", GUARD, "sh", env!("CARGO_BIN_EXE_rocsift")]).args(args);
+        command.args(["-c", GUARD, "sh", program]).args(args);
         // Each thread's stack counts as memory.
         command.current_dir(self.scratch.path("project")).env("RAYON_NUM_THREADS", "2");
         let output = command.output().unwrap();
@@ -86,6 +86,10 @@ impl Project {
             output.status.code().filter(|&code| code <= 3 && !stderr.contains("out of memory"));
         let status = status.unwrap_or_else(|| panic!("{args:?}: {}\n{stderr}", output.status));
         Answer { status, stdout, stderr }
+    }
+
+    fn rocsift(&self, args: &[&str]) -> Answer {
+        self.run(env!("CARGO_BIN_EXE_rocsift"), args)
     }
 
     fn select(&self, args: &[&str]) -> Answer {

@@ -78,6 +78,29 @@ fn files_named_by_options_are_refused() {
 }
 
 #[test]
+fn a_dependency_map_that_is_no_file_is_refused() {
+    require!("cmake", "ninja", "cc");
+    let project = Project::with(&[]);
+    for stand_in in STAND_INS {
+        project.replacing("map", stand_in, || {
+            let answer = project.run(env!("CARGO_BIN_EXE_dependency-parser"), &["audit", "map"]);
+            assert!(answer.status != 0 && answer.stderr.contains("map: "), "{}", answer.stderr);
+        });
+    }
+}
+
+#[test]
+fn a_lit_suite_does_not_vanish_with_its_site_configuration() {
+    require!("cmake", "ninja", "cc");
+    let project = Project::with(&[]);
+    for stand_in in STAND_INS {
+        project.replacing("build/lit.site.cfg.py", stand_in, || {
+            project.select(&["--all"]).refuses("lit.site.cfg.py");
+        });
+    }
+}
+
+#[test]
 fn folders_that_contain_themselves_are_walked_once() {
     require!("cmake", "ninja", "cc");
     let more = "add_test(NAME data COMMAND ls ${CMAKE_SOURCE_DIR}/data)";

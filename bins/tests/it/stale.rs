@@ -74,3 +74,24 @@ fn a_copy_that_cmake_makes_only_once_is_named_and_keeps_its_time() {
     assert_has(&said, &["build/include/lib/v.h still holds the old text of src/v.h"]);
     assert_eq!(time(), before);
 }
+
+#[test]
+fn what_a_source_names_is_read_again_after_an_edit() {
+    require!("cmake", "ninja");
+    let a = format!("const char *kernel = \"old.hip\";\n{PASSES}");
+    let b = format!("#include \"v.h\"\n{PASSES}");
+    let files =
+        [("a.c", &*a), ("b.c", &b), ("v.h", ""), ("old.hip", ""), ("new.hip", "#include \"x.h\"")];
+    let project = Project::cmake("t(a a.c)\nt(b b.c)", &files);
+    let edit = |file: &str, edit: &str| {
+        project.sh(&format!("cp -p {file} time.log && sed -i '{edit}' {file}"));
+        project.sh(&format!("touch -r time.log {file}"));
+    };
+    assert_eq!(project.selected("--changed v.h"), "b");
+    edit("a.c", "s/old/new/");
+    assert_eq!(project.selected("--changed v.h"), "b");
+    edit("new.hip", "s/x.h/v.h/");
+    assert_eq!(project.selected("--changed v.h"), "a b");
+    edit("a.c", "s/new/old/");
+    assert_eq!(project.selected("--changed v.h"), "b");
+}

@@ -74,6 +74,7 @@ pub(crate) struct Assembler<'a> {
     pub(crate) wiring: Wiring,
     root: &'a Path,
     links: Links,
+    names: FxHashMap<OsString, Vec<PathBuf>>,
     by_node: Vec<Option<NodeIndex>>,
     outputs: Vec<FileId>,
     outputs_by_name: FxHashMap<OsString, Vec<FileId>>,
@@ -93,6 +94,7 @@ impl<'a> Assembler<'a> {
             wiring: Wiring { by_edge: vec![None; manifest.edge_count()], ..Wiring::default() },
             root,
             links,
+            names: FxHashMap::default(),
             by_node: vec![None; manifest.node_count()],
             outputs: Vec::new(),
             outputs_by_name: FxHashMap::default(),
@@ -313,7 +315,9 @@ impl<'a> Assembler<'a> {
     }
 
     fn files(&mut self, path: &Path) -> Vec<NodeIndex> {
-        let mut names = self.links.names(path);
+        // Commands and depfiles name the same few paths again and again.
+        let names = self.names.entry(path.into()).or_insert_with(|| self.links.names(path));
+        let mut names = names.clone();
         names.retain(|name| self.is_ours(name));
         names.into_iter().map(|name| self.file(name)).collect()
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use petgraph::graph::NodeIndex;
+use rayon::prelude::*;
 use rocsift_includes::Passes;
 use rustc_hash::FxHashSet;
 
@@ -128,21 +129,20 @@ impl BuildGraph {
         let files = project_files.iter().map(PathBuf::as_path);
         let files: Vec<_> = files.filter(|path| is_c_family(path)).collect();
         let index = Includers::new(&files, self.cache_dir.as_deref());
-        let mut seen: FxHashSet<_> = frontier.iter().map(|&(path, _)| path).collect();
+        let mut seen: FxHashSet<_> = frontier.iter().map(|(path, _)| path.as_os_str()).collect();
         let (mut found, mut names) = (Vec::new(), FxHashSet::default());
         while let Some((path, seed)) = frontier.pop() {
             // Namesakes have the same includers.
             if !names.insert(path.file_name()) {
                 continue;
             }
-            for includer in index.of(path).filter(|&includer| seen.insert(includer)) {
+            for includer in index.of(path).filter(|includer| seen.insert(includer.as_os_str())) {
                 frontier.push((includer, seed));
-                if !self.compiles(includer) {
-                    found.push((includer.to_owned(), seed));
-                }
+                found.push((includer, seed));
             }
         }
-        found
+        let found = found.into_par_iter().filter(|(includer, _)| !self.compiles(includer));
+        found.map(|(includer, seed)| (includer.to_owned(), seed)).collect()
     }
 }
 

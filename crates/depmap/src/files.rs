@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use serde::Serialize;
@@ -22,8 +22,18 @@ pub(crate) fn json(value: &(impl Serialize + ?Sized)) -> String {
     ascii
 }
 
+/// Opens a regular file, or a shell's pipe such as `<(...)`, which has no real path.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    match path.canonicalize() {
+        Ok(real) if !real.is_file() => Err(io::Error::other("not a regular file")),
+        _ => File::open(path),
+    }
+}
+
 pub(crate) fn read(path: &Path) -> Result<String, Error> {
-    Ok(String::from_utf8_lossy(&fs::read(path).map_err(Error::at(path))?).into_owned())
+    let mut bytes = Vec::new();
+    open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(Error::at(path))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 pub(crate) fn write(path: &Path, text: &str) -> Result<(), Error> {

@@ -1,7 +1,6 @@
 //! Reads a map of any generation, as a stream: the file can be hundreds of megabytes.
 
 use std::fmt;
-use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
@@ -10,12 +9,12 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::{DependencyMap, Error, Origin};
+use crate::{DependencyMap, Error, Origin, files};
 
 impl DependencyMap {
     /// Reads a map file.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        File::open(path).and_then(Self::parse).map_err(Error::at(path))
+        files::open(path).and_then(Self::parse).map_err(Error::at(path))
     }
 
     /// Reads what `parse` or `cmake-parse` wrote, or a bare object of files and their executables.

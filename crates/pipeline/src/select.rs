@@ -42,7 +42,11 @@ pub fn select(request: &Request, observer: Observer<'_>) -> Result<Plan, Error> 
         let machine = any_needs_gpu.then(|| Probe::new().run().ok()).flatten();
         vec![NamedLane::probed(&project, machine.as_ref(), suites)]
     };
-    plan(&project, &analysis, &mut suites, &lanes, request.shard)
+    let plan = plan(&project, &analysis, &mut suites, &lanes, request.shard);
+    // Freeing a large graph takes a twentieth of the time, for which the caller need not wait.
+    drop(analysis);
+    rayon::spawn(move || drop(build));
+    plan
 }
 
 /// Gives the lanes, told whether any test needs a GPU.

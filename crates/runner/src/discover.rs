@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use crate::lit::SITE_CONFIGS;
 use crate::{Kind, LitWrapper, Suite, Tree, lit_wrappers};
 
 /// The ctest and lit suites of the build tree, and the pytest suite of the sources.
@@ -46,13 +47,12 @@ fn homes(build: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let (mut ctest, mut lit) = (Vec::<PathBuf>::new(), Vec::new());
     for entry in folders.filter_entry(is_own_folder).flatten() {
         let dir = entry.into_path();
-        if ["lit.site.cfg.py", "lit.site.cfg"].iter().any(|name| dir.join(name).is_file()) {
+        // One that cannot be read must fail the listing, or its tests would vanish unnoticed.
+        let holds = |name: &str| dir.join(name).symlink_metadata().is_ok();
+        if SITE_CONFIGS.into_iter().any(holds) {
             lit.push(dir.clone());
         }
-        // One that cannot be read must fail the listing, or its tests would vanish unnoticed.
-        if !ctest.iter().any(|outer| dir.starts_with(outer))
-            && dir.join("CTestTestfile.cmake").symlink_metadata().is_ok()
-        {
+        if !ctest.iter().any(|outer| dir.starts_with(outer)) && holds("CTestTestfile.cmake") {
             ctest.push(dir);
         }
     }

@@ -1,6 +1,5 @@
 //! `parse` and `cmake-parse`: write the map of a build tree, built or not.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocsift_baseline::BuildTree;
@@ -51,7 +50,8 @@ pub fn cmake_parse(
     force: bool,
     observer: Observer<'_>,
 ) -> Result<Parsed, Error> {
-    let commands = fs::read(compile_commands).map_err(Error::io(compile_commands))?;
+    let commands =
+        crate::disk::read_given(compile_commands).map_err(Error::io(compile_commands))?;
     serde_json::from_slice::<Vec<IgnoredAny>>(&commands).map_err(|error| {
         Error::Usage(format!("{}: not a compilation database: {error}", compile_commands.display()))
     })?;

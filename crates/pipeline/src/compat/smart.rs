@@ -95,7 +95,8 @@ fn decide(options: &SmartOptions, observer: Observer<'_>) -> Result<SmartBuild, 
 
     let build_ninja = build_dir.join("build.ninja");
     let map = Place::find(&build_ninja, Some(workspace))?.prebuild_map(graph, workspace)?;
-    let commands = fs::read(build_dir.join("compile_commands.json")).unwrap_or_default();
+    let commands =
+        crate::disk::contents(&build_dir.join("compile_commands.json")).unwrap_or_default();
     map.write_prebuild_json(&build_dir.join(MAP_FILE), &commands)?;
 
     let mut selected = TestsToRun::default();

@@ -1,13 +1,14 @@
 //! Starts the project's lit with our driver inside it, and reads what the driver lists.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::SITE_CONFIGS;
 use super::substitution::Substitution;
 use crate::mentions::relocation::Relocation;
 use crate::mentions::text;
@@ -110,6 +111,7 @@ impl Config {
 }
 
 pub(super) fn list(suite: &Suite, tree: &Tree) -> Result<Listing, Error> {
+    check_site_configs(suite)?;
     fs::create_dir_all(&tree.scratch).map_err(Error::io(&tree.scratch))?;
     let folder =
         TempDir::with_prefix_in("lit-", &tree.scratch).map_err(Error::io(&tree.scratch))?;
@@ -124,6 +126,17 @@ pub(super) fn list(suite: &Suite, tree: &Tree) -> Result<Listing, Error> {
         let message = format!("lit {} without listing {}", done.end, suite.dir.display());
         Error::runner(message, &done.stderr)
     })
+}
+
+/// lit would wait for a FIFO, and go past a broken link as if the suite were not there.
+fn check_site_configs(suite: &Suite) -> Result<(), Error> {
+    let given = split_arguments(suite).1.into_iter().map(|path| suite.dir.join(path));
+    let folders = given.chain([suite.dir.clone()]);
+    let mut files = folders.flat_map(|folder| SITE_CONFIGS.map(|name| folder.join(name)));
+    match files.find(|file| file.symlink_metadata().is_ok() && !file.is_file()) {
+        Some(file) => Err(Error::io(&file)(io::Error::other("it is not a regular file"))),
+        None => Ok(()),
+    }
 }
 
 /// Puts the driver and a request into `folder`, and gives the command that carries it out.

@@ -24,6 +24,9 @@ use self::worker::LitWorker;
 use crate::mentions::text;
 use crate::{Adapter, Case, Constraints, Context, Error, Launch, Suite, Tree, Worker};
 
+/// The names of the configuration that marks a suite in a build tree.
+pub(crate) const SITE_CONFIGS: [&str; 2] = ["lit.site.cfg.py", "lit.site.cfg"];
+
 pub(crate) struct Lit {
     suite: Suite,
     tree: Tree,

@@ -260,3 +260,15 @@ fn suites_are_found_without_a_configuration() {
     assert_eq!(Listed::new(&suites[1], &tree).names(), ["demo :: a.x", "nested :: b.x"]);
     assert!(rocsift_runner::lit_wrappers(&suites[0], &tree).unwrap()[0].is_covered_by(&suites));
 }
+
+#[test]
+fn a_test_that_was_edited_is_read_again() {
+    require!("lit");
+    let files = [("a.test", "RUN: cat %S/Inputs/old"), ("Inputs/old", ""), ("Inputs/new", "")];
+    let scratch = project("", &files);
+    let (suite, tree) = (suite(&scratch, "lit".as_ref(), &[]), tree(&scratch, &[]));
+    Listed::new(&suite, &tree).check("demo :: a.test", &["test/Inputs/old", "!test/Inputs/new"]);
+    scratch
+        .sh("cp -p test/a.test time && sed -i s/old/new/ test/a.test && touch -r time test/a.test");
+    Listed::new(&suite, &tree).check("demo :: a.test", &["test/Inputs/new", "!test/Inputs/old"]);
+}
