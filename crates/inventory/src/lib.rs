@@ -109,8 +109,17 @@ pub enum Use {
 
 /// Joins `path` to `base` and resolves `.` and `..` without asking the file system.
 pub fn absolute(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    let base = if path.is_absolute() { Path::new("") } else { base };
+    let mut joined = PathBuf::with_capacity(base.as_os_str().len() + 1 + path.as_os_str().len());
+    joined.extend([base, path]);
+    // Most paths are plain, and taking one apart is slow.
+    let mut parts = joined.as_os_str().as_encoded_bytes().split(|&byte| byte == b'/');
+    if parts.next() == Some(b"") && parts.all(|part| !matches!(part, b"" | b"." | b"..")) {
+        return joined;
+    }
     let mut resolved = PathBuf::new();
-    for component in base.join(path).components() {
+    for component in joined.components() {
         match component {
             Component::CurDir => {}
             Component::ParentDir => _ = resolved.pop(),
@@ -125,4 +134,25 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
     let folder = folder.as_os_str().as_encoded_bytes();
     let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder);
     rest.is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || folder.ends_with(b"/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resolved_path_has_one_spelling() {
+        let cases = [
+            ("/a", "b/c", "/a/b/c"),
+            ("/a/", "b/", "/a/b"),
+            ("/a", "", "/a"),
+            ("/a", "/b//c/.", "/b/c"),
+            ("/a/b", "../.c/..d", "/a/.c/..d"),
+            ("/", "../..", "/"),
+            ("a", "./b", "a/b"),
+        ];
+        for (base, path, resolved) in cases {
+            assert_eq!(absolute(base.as_ref(), path).as_os_str(), resolved);
+        }
+    }
 }

@@ -8,7 +8,6 @@ use rocsift_selector::{
     Catalog, Change, Choice, Decision, Explanation, Needs, Reason, Selection, TestGlobs, TestId,
     Widening,
 };
-use rustc_hash::FxHashMap;
 
 use crate::analysis::diff::Diff;
 use crate::analysis::{Analysis, Build};
@@ -42,7 +41,8 @@ pub fn select(request: &Request, observer: Observer<'_>) -> Result<Plan, Error> 
         let machine = any_needs_gpu.then(|| Probe::new().run().ok()).flatten();
         vec![NamedLane::probed(&project, machine.as_ref(), suites)]
     };
-    let plan = plan(&project, &analysis, &mut suites, &lanes, request.shard);
+    // On a thread of the pool, whose heap has the room that scanning has freed.
+    let plan = rayon::scope(|_| plan(&project, &analysis, &mut suites, &lanes, request.shard));
     // Freeing a large graph takes a twentieth of the time, for which the caller need not wait.
     drop(analysis);
     rayon::spawn(move || drop(build));
@@ -85,7 +85,7 @@ fn plan_listed(
     let choices: Vec<_> =
         lanes.iter().map(|lane| selection.decide(&lane.lane, &needs, filter.as_ref())).collect();
     let names: Vec<_> = lanes.iter().filter_map(NamedLane::name).collect();
-    let (ids, tests) = planned_tests(&catalog, suites, needs, &names, &choices);
+    let (ids, tests) = planned_tests(&catalog, suites, needs, &names, choices);
 
     let mut plan = Plan {
         schema: SCHEMA,
@@ -138,11 +138,9 @@ fn planned_tests(
     suites: &Suites,
     needs: Vec<Needs>,
     lane_names: &[String],
-    choices: &[Vec<Choice>],
+    choices: Vec<Vec<Choice>>,
 ) -> (Vec<TestId>, Vec<PlannedTest>) {
     let ids: Vec<_> = catalog.tests().iter().copied().filter(|&id| suites.offers(id)).collect();
-    let positions: FxHashMap<_, _> =
-        ids.iter().enumerate().map(|(position, &id)| (id, position)).collect();
     let urgency = |choice: &&Choice| match choice.decision {
         Decision::Run => 0,
         Decision::Incompatible => 1,
@@ -159,13 +157,14 @@ fn planned_tests(
             planned.lanes =
                 lane_names.iter().cloned().zip(in_lanes.map(|choice| choice.decision)).collect();
         }
-        let companions =
-            test.companions.iter().filter_map(|&test| positions.get(&TestId { test, ..id }));
-        planned.companions = companions.copied().collect();
+        let position = |&test: &usize| ids.binary_search(&TestId { test, ..id }).ok();
+        planned.companions = test.companions.iter().filter_map(position).collect();
         Some(planned)
     });
-    let tests = tests.collect();
-    (ids, tests)
+    // Growing by doubling would hold 75,000 tests nearly three times over.
+    let mut planned = Vec::with_capacity(ids.len());
+    planned.extend(tests);
+    (ids, planned)
 }
 
 /// The diff's files, and after them the files that the configure step writes differently.

@@ -1,6 +1,7 @@
 //! The project that suites are listed in and run from.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::Cancel;
 
@@ -18,9 +19,9 @@ pub struct Tree {
     pub scratch: PathBuf,
     /// The programs, libraries and generated files that the build makes, built yet or not.
     /// Object files are left out.
-    pub outputs: Vec<PathBuf>,
+    pub outputs: Arc<[PathBuf]>,
     /// The names of the build's phony targets, such as `check-llvm`.
-    pub targets: Vec<String>,
+    pub targets: Arc<[String]>,
     /// The files that the change deleted.
     pub deleted: Vec<PathBuf>,
     /// Stops the programs that a listing starts.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::GlobSet;
 use rocsift_depgraph::{BuildGraph, FileId, Role, Usage};
 use rocsift_inventory::{Inventory, Test, Use};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::globs::path_globs;
 use crate::hardware::Needs;
@@ -229,7 +229,8 @@ impl<'a> Catalog<'a> {
         let users = self.below(tests.iter().map(|&id| self.position(id)), |_, _| true);
         let users = || users.iter().map(|&user| &self.users[user]);
         let ties = users().flat_map(|user| &user.outputs).filter(|(_, tie)| counts(*tie));
-        let mut outputs: BTreeSet<_> = ties.map(|(file, _)| *file).collect();
+        let mut outputs = BTreeSet::new();
+        outputs.extend(ties.map(|(file, _)| *file));
         if let Some(graph) = self.graph.filter(|_| users().any(|user| user.any_output)) {
             outputs.extend(graph.default_outputs());
         }
@@ -258,8 +259,8 @@ impl<'a> Catalog<'a> {
         &self,
         from: impl IntoIterator<Item = usize>,
         follow: impl Fn(usize, bool) -> bool,
-    ) -> BTreeSet<usize> {
-        let mut seen: BTreeSet<_> = from.into_iter().collect();
+    ) -> FxHashSet<usize> {
+        let mut seen: FxHashSet<_> = from.into_iter().collect();
         let mut stack: Vec<_> = seen.iter().copied().collect();
         while let Some(user) = stack.pop() {
             let children = self.users[user]
@@ -285,7 +286,8 @@ impl<'a> Catalog<'a> {
 }
 
 fn users<'a>(suites: &[Suite<'a>], test_count: usize) -> Vec<User<'a>> {
-    let (mut tests, mut groups) = (Vec::new(), Vec::new());
+    let group_count: usize = suites.iter().map(|suite| suite.inventory.groups.len()).sum();
+    let (mut tests, mut groups) = (Vec::with_capacity(test_count + group_count), Vec::new());
     for Suite { inventory, .. } in suites {
         let (first_test, first_group) = (tests.len(), test_count + groups.len());
         let user = |label: &'a str, uses: &'a [Use]| {
@@ -303,6 +305,9 @@ fn users<'a>(suites: &[Suite<'a>], test_count: usize) -> Vec<User<'a>> {
                     _ => user.files.push((used, certain)),
                 }
             }
+            // There may be 100,000 users, most with one file.
+            user.files.shrink_to_fit();
+            user.children.shrink_to_fit();
             user
         };
         tests.extend(inventory.tests.iter().map(|test| user(&test.name, &test.uses)));

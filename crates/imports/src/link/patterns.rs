@@ -1,8 +1,11 @@
 //! Finds what a path with holes may match, and what a folder holds.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
+use memchr::memrchr_iter;
 use rocsift_inventory::Use;
 
 use super::{Edges, Linker, Node, Origin, is_test};
@@ -168,11 +171,17 @@ impl Linker {
     pub(crate) fn matching_files(&mut self, matches: &Matches, most: usize) -> Vec<PathBuf> {
         let matcher = GlobBuilder::new(&matches.glob).literal_separator(true).build();
         let matcher = matcher.ok().map(|glob| glob.compile_matcher());
-        let is_match = |path: &Path| matcher.as_ref().is_none_or(|glob| glob.is_match(path));
+        let is_match = |path: &Path| {
+            // Cut as bytes: `Path::ancestors` costs more than the matching.
+            let path = path.as_os_str().as_bytes();
+            let mut ends = [path.len()].into_iter().chain(memrchr_iter(b'/', path)).chain([0]);
+            let matcher = matcher.as_ref();
+            matcher
+                .is_none_or(|glob| ends.any(|end| glob.is_match(OsStr::from_bytes(&path[..end]))))
+        };
         let files = self.disk.walk(&matches.folder);
-        let found = files.holding(text::longest_word(&matches.glob)).filter(|file| {
-            file.strip_prefix(&matches.folder).is_ok_and(|path| path.ancestors().any(is_match))
-        });
+        let found = files.holding(text::longest_word(&matches.glob));
+        let found = found.filter(|file| file.strip_prefix(&matches.folder).is_ok_and(is_match));
         found.take(most).map(Path::to_owned).collect()
     }
 }

@@ -33,8 +33,9 @@ impl<'m> Tests<'m> {
         let (scratch, _temporary) = scratch(Some(build_dir))?;
         let mut tree = Tree::new(project, scratch);
         tree.build = Some(build_dir.into());
-        tree.outputs = executables.iter().map(|name| path_of(build_dir, name)).collect();
-        tree.outputs.extend(manifest.into_iter().flat_map(|it| outputs(it, build_dir)));
+        let made = manifest.into_iter().flat_map(|it| outputs(it, build_dir));
+        tree.outputs =
+            executables.iter().map(|name| path_of(build_dir, name)).chain(made).collect();
         let suite = Suite::new("ctest", Kind::Ctest, build_dir);
         let listed = rocsift_runner::adapter(&suite, &tree).list();
         let mut inventory = listed.map_err(|cause| Error::Suite { suite: suite.name, cause })?;

@@ -58,6 +58,7 @@ impl Scope {
         }
         self.uses.sort_unstable();
         self.uses.dedup();
+        self.uses.shrink_to_fit();
         self.uses
     }
 

@@ -134,7 +134,7 @@ fn a_test_uses_what_it_names() {
         set_tests_properties(clean PROPERTIES FIXTURES_CLEANUP f)"#,
     );
     let mut tree = tree(&scratch, &["tool", "libshim.so"]);
-    tree.targets = vec!["one".into()];
+    tree.targets = ["one".into()].into();
     let listed = Listed::new(&suite(&scratch, &ctest, &[]), &tree);
     listed.check(
         "option",
