@@ -7,35 +7,54 @@ use super::corpus::{self, Tree};
 use super::measure::{Cost, cost, cost_despite_errors, medians};
 use super::{Bench, Row, cores, manifests, oracle};
 
+/// Replaces LLVM's lit suites with one test, which leaves the work that the peers do too.
+const WITHOUT_LIT: &str = r#"
+discover = false
+
+[[suite]]
+name = "tools"
+kind = "command"
+test = [{ name = "opt", command = ["{build}/bin/opt", "--version"], inputs = ["llvm/tools/opt"] }]
+"#;
+
 pub(super) fn llvm(bench: &Bench<'_>) -> Result<Vec<Row>> {
     let (sh, tree) = (bench.sh, corpus::LLVM.tree(bench.sh)?);
-    let [cold] = medians(3, [&|| cold(bench, &tree, LLVM_HEADER)])?;
-    let warm = || warm(bench, &tree, LLVM_HEADER);
-    let [warm, ninja] = medians(7, [&warm, &|| cost(manifests::ninja_load(sh, &tree.build))])?;
+    let (scan_deps, units) = (scan_deps(bench, &tree)?, oracle::units(sh, &tree)?.len());
+    let pair = |suites: &str| -> Result<[Row; 2]> {
+        let [cold] = medians(3, [&|| cold(bench, &tree, LLVM_HEADER)])?;
+        let warm = || warm(bench, &tree, LLVM_HEADER);
+        let [warm, ninja] = medians(7, [&warm, &|| cost(manifests::ninja_load(sh, &tree.build))])?;
+        let is_lean = cold.cpu * 20.0 <= scan_deps.cpu && cold.memory < 400.0;
+        Ok([
+            Row::against(
+                format!("Cold `select`, LLVM, {units} units, {suites}"),
+                cold,
+                ("clang-scan-deps-19", scan_deps),
+                ("20× less CPU, under 400 MB", is_lean),
+            ),
+            Row::against(
+                format!("Warm `select`, LLVM, {suites}"),
+                warm,
+                (manifests::PEER, ninja),
+                ("no slower", warm.wall <= ninja.wall),
+            ),
+        ])
+    };
+    let configuration = tree.source.join("rocsift.toml");
+    sh.write_file(&configuration, WITHOUT_LIT)?;
+    let without_lit = pair("without lit");
+    sh.remove_path(&configuration)?;
+    Ok([without_lit?, pair("with its lit suites")?].into_iter().flatten().collect())
+}
 
+fn scan_deps(bench: &Bench<'_>, tree: &Tree) -> Result<Cost> {
+    let (sh, scratch) = (bench.sh, bench.scratch()?);
     // It would reject every unit at once over this flag of GCC's.
     let commands = sh.read_file(tree.build.join("compile_commands.json"))?;
-    let scratch = bench.scratch()?;
     let (database, jobs) = (scratch.path().join("compile_commands.json"), cores().to_string());
     sh.write_file(&database, commands.replace(" -fno-lifetime-dse", ""))?;
     // It still fails on each unit that includes a header which is not generated yet.
-    let scan_deps = cmd!(sh, "clang-scan-deps-19 -compilation-database {database} -j {jobs}");
-    let scan_deps = cost_despite_errors(scan_deps)?;
-    let units = oracle::units(sh, &tree)?.len();
-    Ok(vec![
-        Row::against(
-            format!("Cold `select`, LLVM, {units} units"),
-            cold,
-            ("clang-scan-deps-19", scan_deps),
-            ("20× less CPU, under 400 MB", cold.cpu * 20.0 <= scan_deps.cpu && cold.memory < 400.0),
-        ),
-        Row::against(
-            "Warm `select`, LLVM",
-            warm,
-            (manifests::PEER, ninja),
-            ("no slower", warm.wall <= ninja.wall),
-        ),
-    ])
+    cost_despite_errors(cmd!(sh, "clang-scan-deps-19 -compilation-database {database} -j {jobs}"))
 }
 
 pub(super) fn rocthrust(bench: &Bench<'_>) -> Result<Vec<Row>> {
