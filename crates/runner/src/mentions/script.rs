@@ -58,11 +58,11 @@ impl Mentions<'_> {
         let mut bases = vec![file.parent().unwrap_or(file), &scope.cwd, &tree.project];
         bases.extend(tree.build.as_deref());
         for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
-            for word in shell::commands(line).concat() {
-                for part in shell::candidates(&word).into_iter().chain(word.split_whitespace()) {
-                    if language == Language::Cmake || part.contains(|c| c != '.') {
-                        self.script_word(&mut inner, &bases, part);
-                    }
+            let words = shell::commands(line).concat();
+            let before = [""].into_iter().chain(words.iter().map(String::as_str));
+            for part in before.zip(&words).flat_map(|(before, word)| parts(before, word)) {
+                if language == Language::Cmake || part.contains(|c| c != '.') {
+                    self.script_word(&mut inner, &bases, part);
                 }
             }
         }
@@ -105,6 +105,19 @@ impl Mentions<'_> {
             scope.uses.push(maybe(Use::Name(name.to_owned())));
         }
     }
+}
+
+/// The parts of a word that may be paths, given the word before it.
+fn parts<'w>(before: &str, word: &'w str) -> Vec<&'w str> {
+    let mut parts = shell::candidates(word);
+    parts.extend(word.split_whitespace());
+    match before {
+        // Neither `$name =~ /src/` nor `die "no src given"` means the folder of that name.
+        "=~" | "!~" if word.starts_with('/') => parts.clear(),
+        "die" | "warn" => parts.retain(|part| part.contains(['/', '.'])),
+        _ => {}
+    }
+    parts
 }
 
 /// The language that a `#!` line names.

@@ -93,6 +93,7 @@ fn a_test_uses_what_it_names() {
         ("drive.sh", "# data/c.txt\n. \"$(dirname \"$0\")/lib.sh\"\n./tool"),
         ("lib.sh", "cat \"$HERE/data/a b.txt\"; sh drive.sh"),
         ("check.cmake", "file(READ ${CMAKE_CURRENT_LIST_DIR}/data/c.txt text)"),
+        ("scan", "#!/usr/bin/perl\nopendir(D, $top . '/data/') or die 'no py' if $cc =~ /py/;"),
         ("run.py", "import helper"),
         ("py/helper.py", ""),
         ("py/unused.py", ""),
@@ -113,6 +114,7 @@ fn a_test_uses_what_it_names() {
         t(list tool "--in=../data/c.txt,../lib.sh")
         t(shell sh -c "cd ${S}/data && ../build/tool <c.txt | cmp - 'a b.txt'")
         t(script sh ${S}/drive.sh)
+        t(perl perl ${S}/scan)
         t(cmake ${CMAKE_COMMAND} -P ${S}/check.cmake)
         t(target ${CMAKE_COMMAND} --build ${B} --target one two --config Debug)
         t(ninja ninja -C ${B} one)
@@ -154,6 +156,7 @@ fn a_test_uses_what_it_names() {
         "script",
         &["drive.sh", "lib.sh", "data/a b.txt", "?build/tool", "!data/c.txt", "!."],
     );
+    listed.check("perl", &["scan", "?data", "!py"]);
     listed.check("cmake", &["check.cmake", "data/c.txt"]);
     listed.check("target", &["target:one", "target:two", "!target:Debug", "!build", "!AnyOutput"]);
     listed.check("ninja", &["target:one", "!build", "!AnyOutput"]);
