@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
-use super::measure::{Cost, cost, own_cost};
+use super::measure::{Cost, cost, medians, own_cost};
 use super::row::ratio;
 use super::{Bench, Row, cores};
 
@@ -34,8 +34,8 @@ pub(super) fn pytest(bench: &Bench<'_>) -> Result<Vec<Row>> {
     );
     (0..FILES).try_for_each(|n| sh.write_file(format!("tests/test_{n}.py"), &text))?;
     sh.write_file("pytest.ini", "[pytest]\ntestpaths = tests\n")?;
-    let ours = run_all(bench, scratch.path(), TESTS, |run| run.args(["-j", "1"]))?;
-    let bare = cost(cmd!(sh, "pytest -q"))?;
+    let ours = || run_all(bench, scratch.path(), TESTS, |run| run.args(["-j", "1"]));
+    let [ours, bare] = medians(3, [&ours, &|| cost(cmd!(sh, "pytest -q"))])?;
     Ok(vec![row("pytest cases", ours, "pytest -q", bare)])
 }
 
