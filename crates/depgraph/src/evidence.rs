@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::assemble::Assembler;
 use crate::graph::{BuildGraph, Feed, FileId};
-use crate::kinds::{is_c_family, is_compiled_code};
+use crate::kinds::{Role, is_c_family, is_compiled_code, is_document, is_script};
 use crate::stale::modified;
 use crate::step::{Step, StepKind};
 
@@ -54,6 +54,27 @@ impl Guesses {
 }
 
 impl BuildGraph {
+    /// The inputs of generators and links whose own includes neither the scan nor a depfile tells.
+    pub(crate) fn unscanned_texts(&self) -> Vec<&Path> {
+        let wiring = &self.wiring;
+        let steps = wiring.steps().filter(|&step| {
+            matches!(wiring.kind(step), Some(StepKind::Generate | StepKind::Link))
+                && !self.guesses.awaited.contains_key(&step)
+                && wiring.feeders(step).all(|(_, feed)| feed != Feed::Recorded)
+        });
+        let inputs = steps.flat_map(|step| wiring.feeders(step));
+        let inputs = inputs.filter(|&(file, feed)| {
+            matches!(feed, Feed::Declared | Feed::Undeclared) && wiring.role(file).is_none()
+        });
+        let paths = inputs.map(|(file, _)| wiring.path(file));
+        let is_text = |path: &&Path| {
+            path.extension().is_some()
+                && Role::by_name(path) == Role::Data
+                && !(is_c_family(path) || is_script(path) || is_document(path))
+        };
+        paths.filter(is_text).collect::<FxHashSet<_>>().into_iter().collect()
+    }
+
     /// The steps that may read a generated file for being of their kind. One that does not wait
     /// for the file could not count on finding it.
     pub(crate) fn steps_guessed_to_read(

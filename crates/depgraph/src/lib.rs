@@ -21,6 +21,7 @@
 mod assemble;
 mod command;
 mod evidence;
+mod fragments;
 mod graph;
 mod impact;
 mod implied;

@@ -18,6 +18,8 @@ pub(crate) enum Context {
     String,
     /// Anywhere in a script.
     Anywhere,
+    /// After a word such as `include`, in a template or a linker script.
+    Directive,
 }
 
 /// Pairs of a text that names one of `files`, and that file's position.
@@ -38,7 +40,7 @@ pub(crate) fn find<'a>(
     let in_text = |&path: &&'a Path| {
         let text = match context {
             Context::String => quoting_lines(&read(path)).collect::<Vec<_>>().concat(),
-            Context::Anywhere => read(path),
+            Context::Anywhere | Context::Directive => read(path),
         };
         // The plain search is much the faster, and most texts name none of the files.
         let mut found: Vec<_> =
@@ -76,7 +78,7 @@ pub(crate) fn candidates<'a>(
 }
 
 /// The lines that may hold a string. Includes name many of the files, and would slow the search.
-fn quoting_lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn quoting_lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let lines = std::iter::from_fn(move || {
         let quote = memchr::memchr(b'"', text)?;
         let start = memchr::memrchr(b'\n', &text[..quote]).map_or(0, |end| end + 1);
@@ -150,10 +152,16 @@ fn counts(before: &[u8], after: &[u8], context: Context) -> bool {
             !line.starts_with(b"//") && included_name(line).is_none() && line.contains(&b'"')
         }
         Context::Anywhere => !line.starts_with(b"#"),
+        Context::Directive => {
+            let line = line[line.len().saturating_sub(256)..].to_ascii_lowercase();
+            ["include", "import", "extends", "input"]
+                .iter()
+                .any(|word| memchr::memmem::find(&line, word.as_bytes()).is_some())
+        }
     }
 }
 
-fn read(path: &Path) -> Vec<u8> {
+pub(crate) fn read(path: &Path) -> Vec<u8> {
     rocsift_cache::read(path).map(|(_, text)| text).unwrap_or_default()
 }
 

@@ -157,7 +157,8 @@ impl<'g> Reads<'g> {
 
         let mut openers: FxHashMap<&Path, Vec<NodeIndex>> = FxHashMap::default();
         let mut named_in = vec![Vec::new(); self.files.len()];
-        for (source, file) in mentions::find(&paths, &sources, Context::String) {
+        let strings = mentions::find(&paths, &sources, Context::String);
+        for (source, file) in strings.into_iter().chain(self.graph.fragments(&paths)) {
             named_in[self.numbers[source.as_os_str()] as usize].push(paths[file]);
         }
         for (step, read) in wiring.graph.node_indices().zip(&self.by_step) {
@@ -166,7 +167,9 @@ impl<'g> Reads<'g> {
             }
         }
         let scripts: Vec<_> = paths.iter().copied().filter(|path| is_script(path)).collect();
-        for (script, file) in mentions::find(&paths, &scripts, Context::Anywhere) {
+        let mut named = mentions::find(&paths, &scripts, Context::Anywhere);
+        named.extend(mentions::find(&paths, &self.graph.unscanned_texts(), Context::Directive));
+        for (script, file) in named {
             openers.entry(paths[file]).or_default().extend(takers(script));
         }
         // A generator that embeds a kernel's text stands for the kernel's run-time compiler.

@@ -88,7 +88,7 @@ impl Trace<'_> {
         // A file that a program opens when it runs is no reason to compile the program again.
         let others = self.entries.iter().filter(|entry| match entry.via {
             Via::Itself => false,
-            Via::Guess(..) => graph.wiring.kind(entry.step) == Some(StepKind::Generate),
+            Via::Guess(..) => graph.wiring.kind(entry.step) != Some(StepKind::Compile),
             _ => true,
         });
         let readers = readers.chain(others.map(|entry| (entry.step, entry.seed)));

@@ -277,15 +277,17 @@ impl<'g> Trace<'g> {
         }
         let sources = graph.scan.all_files().collect();
         let sources = mentions::candidates(&paths, sources, graph.cache_dir.as_deref());
-        for (source, file) in mentions::find(&paths, &sources, Context::String) {
+        let mut strings = mentions::find(&paths, &sources, Context::String);
+        strings.extend(graph.fragments(&paths));
+        for (source, file) in strings {
             let why = Via::Guess("may be opened through a string in", Some(source.into()));
             let units = graph.scan.readers(source, &|_| true).into_iter();
             entries.extend(units.map(|unit| guess(seeds[file], graph.unit_steps[unit], &why)));
         }
         let scripts = wiring.by_path.keys().map(Path::new).filter(|path| is_script(path));
-        for (script, file) in
-            mentions::find(&paths, &scripts.collect::<Vec<_>>(), Context::Anywhere)
-        {
+        let mut named = mentions::find(&paths, &scripts.collect::<Vec<_>>(), Context::Anywhere);
+        named.extend(mentions::find(&paths, &graph.unscanned_texts(), Context::Directive));
+        for (script, file) in named {
             let why = Via::Guess("may be opened by", Some(script.into()));
             entries.extend(self.readers(script).map(|(step, _)| guess(seeds[file], step, &why)));
         }

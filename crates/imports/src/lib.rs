@@ -118,6 +118,15 @@ impl Resolver {
         used
     }
 
+    /// What a script, a C-like source or a text leads to, by its kind. `None` for other files.
+    pub fn any_file(&mut self, inventory: &mut Inventory, file: &Path) -> Option<Use> {
+        let is_cmake = file.extension().is_some_and(|extension| extension == "cmake");
+        Some(match Language::of_named(file).or(is_cmake.then_some(Language::Shell))? {
+            Language::Python => self.file(inventory, file),
+            language => self.export_file(inventory, file, language),
+        })
+    }
+
     /// What importing a module uses, or running it with `python -m`.
     pub fn module(&mut self, inventory: &mut Inventory, name: &str) -> Use {
         let mut edges = Edges::default();

@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
+use rocsift_inventory::is_within;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::disk;
 use crate::listfile::Statement;
 
 /// How many variables deep a word is followed, and into how many values.
@@ -29,13 +31,17 @@ pub(super) struct Code<'a> {
     pub(super) statements: Vec<(Place<'a>, &'a Statement)>,
     setters: FxHashMap<&'a str, Vec<usize>>,
     calls: FxHashMap<&'a str, Vec<usize>>,
+    /// The folder that holds all scripts.
+    top: Option<&'a Path>,
     /// How many more references the word at hand may follow.
     budget: Cell<usize>,
 }
 
 impl<'a> Code<'a> {
     pub(super) fn new(scripts: &'a [PathBuf], parsed: &'a [Vec<Statement>]) -> Self {
-        let mut code = Self::default();
+        let mut folders = scripts.first().into_iter().flat_map(|first| first.ancestors().skip(1));
+        let top = folders.find(|folder| scripts.iter().all(|script| is_within(script, folder)));
+        let mut code = Self { top, ..Self::default() };
         for (script, statements) in scripts.iter().zip(parsed) {
             let mut functions = Vec::new();
             for statement in statements {
@@ -69,6 +75,23 @@ impl<'a> Code<'a> {
         };
         self.budget.set(MOST_VALUES);
         self.expand(place, word, 0).into_iter().map(absolute).collect()
+    }
+
+    /// The project's files and folders that a word may stand for. An unknown folder is taken to
+    /// be one above the script, as `PROJECT_SOURCE_DIR` is.
+    pub(super) fn existing(&self, place: Place<'a>, word: &str) -> Vec<PathBuf> {
+        let is_ours = |path: &Path| self.top.is_some_and(|top| is_within(path, top));
+        let above =
+            || place.script.ancestors().take_while(|&path| is_ours(path.parent().unwrap_or(path)));
+        let anchor = |glob: String| match glob.strip_prefix(ANY_FOLDER) {
+            Some(rest) => above().map(|path| folder_of(path) + rest).collect(),
+            None => vec![glob],
+        };
+        let globs = self.paths(place, word).into_iter().flat_map(anchor);
+        let globs = globs.filter(|glob| !glob.contains(UNKNOWN) && !glob.contains(ANY_FOLDER));
+        let found = globs.filter_map(|glob| glob::glob(&glob).ok()).flatten().flatten();
+        let found = found.map(|path| disk::absolute(Path::new("/"), &path));
+        found.filter(|path| is_ours(path)).collect()
     }
 
     fn expand(&self, place: Place<'a>, word: &str, depth: usize) -> Vec<String> {

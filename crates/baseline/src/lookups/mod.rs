@@ -1,12 +1,14 @@
 //! The files that CMake code reads or lists without making them inputs of the configure step.
 
 mod code;
+mod handed;
 
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
 use self::code::{Code, UNKNOWN, globbed};
+use self::handed::Onward;
 use crate::{disk, listfile};
 
 /// What a project's CMake code looks at by itself, as far as reading the code tells.
@@ -14,6 +16,9 @@ use crate::{disk, listfile};
 pub struct Lookups {
     read: Vec<Glob>,
     listed: Vec<Glob>,
+    /// The folders that `FetchContent` copies.
+    fetched: Vec<PathBuf>,
+    onward: Onward,
 }
 
 #[derive(Debug)]
@@ -33,11 +38,14 @@ impl Lookups {
         let parsed: Vec<_> =
             scripts.iter().map(|script| listfile::parse(&disk::text(script))).collect();
         let code = Code::new(scripts, &parsed);
-        let mut lookups = Self::default();
+        let (mut lookups, mut handed) = (Self::default(), Vec::new());
         for &(place, statement) in &code.statements {
             let globs = |words: &[String], is_watched| -> Vec<_> {
                 let paths = words.iter().flat_map(|word| code.paths(place, word));
                 paths.filter_map(|path| Glob::new(&path, is_watched)).collect()
+            };
+            let existing = |words: &[String]| -> Vec<_> {
+                words.iter().flat_map(|word| code.existing(place, word)).collect()
             };
             let args = statement.args.as_slice();
             match (statement.command.as_str(), args) {
@@ -45,9 +53,16 @@ impl Lookups {
                     lookups.read.extend(globs(std::slice::from_ref(path), false));
                 }
                 ("execute_process" | "try_compile" | "try_run", _) => {
-                    let words = args.iter().filter_map(|word| word.rsplit('=').next());
-                    let words = words.filter(|word| word.contains(['.', '/', '$']));
-                    lookups.read.extend(globs(&words.map(Into::into).collect::<Vec<_>>(), false));
+                    let words = handed::operands(args);
+                    lookups.read.extend(globs(&words, false));
+                    handed.extend(existing(&words));
+                }
+                (command, _) if command.starts_with("check_") => {
+                    handed.extend(existing(&handed::checked_headers(args)));
+                }
+                ("fetchcontent_declare", _) => {
+                    let urls = args.windows(2).filter(|pair| pair[0] == "URL");
+                    lookups.fetched.extend(urls.flat_map(|pair| existing(&pair[1..])));
                 }
                 ("file", [verb, ..]) if verb.starts_with("GLOB") => {
                     let is_watched = args.iter().any(|word| word == "CONFIGURE_DEPENDS");
@@ -65,12 +80,26 @@ impl Lookups {
             }
         }
         lookups.read.retain(|glob| !glob.is_vague);
+        handed.sort_unstable();
+        handed.dedup();
+        lookups.onward = Onward::from(handed);
         lookups
     }
 
-    /// Whether the code reads this file, or hands it to a program.
+    /// Whether the code reads this file, or runs a script or a probe that does.
     pub fn reads(&self, path: &Path) -> bool {
-        self.read.iter().any(|glob| glob.matches(path))
+        self.read.iter().any(|glob| glob.matches(path)) || self.onward.holds(path)
+    }
+
+    /// As [`reads`](Self::reads), but also if such a script names a file of this name in a folder
+    /// that is not known.
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.reads(path) || self.onward.holds_namesake(path)
+    }
+
+    /// Whether `FetchContent` copies this file into the build tree.
+    pub fn fetches(&self, path: &Path) -> bool {
+        self.fetched.iter().any(|folder| path.starts_with(folder))
     }
 
     /// Whether the code would notice this file come or go. With `vaguely`, a glob counts also

@@ -141,6 +141,9 @@ impl Linker {
             }
         }
         let mut files = self.matching_files(matches, usize::MAX);
+        if self.most_followed.is_none() && Language::of_text(Path::new(glob)).is_some() {
+            files.iter().for_each(|file| self.link_text(file, edges));
+        }
         files.retain(|file| Language::of(file).is_some() && (*runs_tests || !is_test(file)));
         self.follow_many(files, true, edges);
     }

@@ -125,12 +125,22 @@ impl Linker {
 
     /// A script without an extension shows what it is by its first line.
     fn link_named_file(&mut self, file: PathBuf, edges: &mut Edges) {
-        match Language::of(&file).or_else(|| Language::of_script(&file)) {
-            Some(language) => edges.node(Node::File(file, language), true),
-            None => {
+        match Language::of_named(&file) {
+            Some(language) if Language::of_text(&file).is_none() => {
+                edges.node(Node::File(file, language), true);
+            }
+            _ => {
+                self.link_text(&file, edges);
                 edges.file(file.canonicalize().unwrap_or_else(|_| file.clone()), true);
                 edges.file(file, true);
             }
+        }
+    }
+
+    /// What a document or a data file names is only a guess at what its reader does with it.
+    pub(super) fn link_text(&self, file: &Path, edges: &mut Edges) {
+        if let Some(language) = Language::of_text(file) {
+            edges.node(Node::File(file.to_owned(), language), false);
         }
     }
 
@@ -163,7 +173,10 @@ impl Linker {
             match self.disk.is_folder(&place) {
                 Some(true) if role == Role::Held || self.holds_code(origin, &place) => {}
                 Some(true) => self.link_folder(origin, place, "**", false, edges),
-                _ => edges.file(place, sure),
+                _ => {
+                    self.link_text(&place, edges);
+                    edges.file(place, sure);
+                }
             }
         }
     }

@@ -116,3 +116,26 @@ pub(super) fn shell(source: &str) -> Facts {
     }
     facts
 }
+
+/// The imports in a document's examples or a notebook's cells.
+pub(super) fn document(source: &str) -> Facts {
+    let mut facts = Facts::default();
+    for line in source.split(['\n', ';', '"', '\\']).filter(|line| line.contains("import ")) {
+        note_import(&mut facts, line.trim_start_matches(['>', ' ']));
+    }
+    facts
+}
+
+/// The words of a data file that look like a module's or a file's name.
+pub(super) fn data(source: &str) -> Facts {
+    let mut facts = Facts::default();
+    let is_name = |word: &&str| {
+        word.len() < 1024
+            && text::extension(word).is_some_and(|end| end.starts_with(char::is_alphabetic))
+            && !word.contains(char::is_control)
+    };
+    for word in source.split(|c| is_separator(c) || "[]{}".contains(c)).filter(is_name) {
+        note_whole(&mut facts, word, Role::Held);
+    }
+    facts
+}

@@ -16,6 +16,8 @@ use ruff_python_ast::token::TokenKind;
 use ruff_python_parser::{Mode, lexer, parse_unchecked_source};
 
 const MAX_BYTES: u64 = 64 << 20;
+/// Larger documents and data are taken to name nothing.
+const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 /// What one file says. Its strings are those of [`crate::text`].
 #[derive(Debug, Default)]
@@ -64,6 +66,10 @@ pub(crate) enum Language {
     /// C, C++ or HIP that is compiled at run time.
     Kernel,
     Shell,
+    /// A document or a notebook, whose examples a test may run.
+    Document,
+    /// Settings or a manifest, which may name modules and files.
+    Data,
 }
 
 impl Language {
@@ -80,8 +86,21 @@ impl Language {
         }
     }
 
+    /// The language of a file that is named by itself, and so is worth a closer look.
+    pub(crate) fn of_named(path: &Path) -> Option<Self> {
+        Self::of(path).or_else(|| Self::of_script(path)).or_else(|| Self::of_text(path))
+    }
+
+    pub(crate) fn of_text(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()? {
+            "md" | "rst" | "ipynb" => Some(Self::Document),
+            "json" | "yaml" | "yml" => Some(Self::Data),
+            _ => None,
+        }
+    }
+
     /// The language that a file without an extension names in its `#!` line.
-    pub(crate) fn of_script(path: &Path) -> Option<Self> {
+    fn of_script(path: &Path) -> Option<Self> {
         if path.extension().is_some() || !path.is_file() {
             return None;
         }
@@ -97,8 +116,12 @@ impl Language {
 
 /// Reads a file. One that is absent says nothing.
 pub(crate) fn read(path: &Path, language: Language) -> Facts {
+    let is_text = matches!(language, Language::Document | Language::Data);
     let bytes = match fs::metadata(path) {
         Err(_) => return Facts::default(),
+        Ok(metadata) if is_text && (!metadata.is_file() || metadata.len() > MAX_TEXT_BYTES) => {
+            return Facts::default();
+        }
         Ok(metadata) if !metadata.is_file() => return unclear("it is not a regular file"),
         Ok(metadata) if metadata.len() > MAX_BYTES => return unclear("it is too large"),
         Ok(_) => match fs::read(path) {
@@ -116,6 +139,8 @@ pub(crate) fn read(path: &Path, language: Language) -> Facts {
         }
         Language::Kernel => embedded::includes(&source),
         Language::Shell => embedded::shell(&source),
+        Language::Document => embedded::document(&source),
+        Language::Data => embedded::data(&source),
     }
 }
 

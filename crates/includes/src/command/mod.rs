@@ -92,6 +92,9 @@ impl Unit {
     }
 }
 
+/// What linters look for in each folder above a source.
+const LINT_SETTINGS: [&str; 2] = [".clang-tidy", "CPPLINT.cfg"];
+
 /// What one command of a line leaves for the next.
 #[derive(Clone)]
 struct Shell {
@@ -173,9 +176,13 @@ impl LineReader<'_> {
                 extension: if named.is_some() { Vec::new() } else { extension(source).to_vec() },
                 language,
             };
+            let source = absolute(&directory, source);
+            let mut named = named_files(&flags, &driver, &arguments.files);
+            let folders = source.ancestors().skip(1).filter(|_| head.linted);
+            named.extend(folders.flat_map(|it| LINT_SETTINGS.map(|name| it.join(name))));
             self.units.push(Unit(Arc::new(Compile {
-                source: absolute(&directory, source),
-                named: named_files(&flags, &driver, &arguments.files),
+                source,
+                named,
                 driver,
                 settings: flags.settings.clone(),
                 verbatim: flags.verbatim || head.linted,

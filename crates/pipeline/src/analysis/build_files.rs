@@ -44,6 +44,11 @@ impl BuildFiles {
             || was_maybe_read && is_script(&file.path) && file.path.starts_with(&project.root)
     }
 
+    /// Whether the build uses a copy of this file among its fetched projects.
+    pub(crate) fn fetches(&self, path: &Path) -> bool {
+        self.lookups.fetches(path)
+    }
+
     /// The first changed file that can alter the build's definition.
     pub(crate) fn trigger<'d>(
         &self,
@@ -63,7 +68,9 @@ impl BuildFiles {
                 _ => false,
             }
         };
-        let input = diff.files.iter().find(|file| self.is_input(project, file));
+        let is_read =
+            |file: &&ChangedFile| self.is_input(project, file) || self.lookups.may_read(&file.path);
+        let input = diff.files.iter().find(is_read);
         input.or_else(|| diff.files.iter().find(alters_list)).map(|file| file.path.as_path())
     }
 
@@ -79,7 +86,7 @@ impl BuildFiles {
                 _ => false,
             };
             self.inputs.contains(&file.path)
-                || self.lookups.reads(&file.path)
+                || self.lookups.may_read(&file.path)
                 || differs && self.lookups.lists_unwatched(&file.path, is_unit)
         };
         let mut paths = diff.files.iter().filter(is_looked_up).map(|file| file.path.as_path());

@@ -61,7 +61,8 @@ impl Changes {
         let is_plain = |file: &&ChangedFile| !build_files.is_input(project, file);
         let plain: Vec<_> =
             diff.files.iter().filter(is_plain).map(|file| file.path.as_path()).collect();
-        let namesakes = hidden::namesakes(graph, &plain);
+        let with_fetched = plain.iter().any(|path| build_files.fetches(path));
+        let namesakes = hidden::namesakes(graph, &plain, with_fetched);
         let packaging = Packaging::of(&project.root);
 
         for (position, file) in diff.files.iter().enumerate() {

@@ -13,6 +13,7 @@ use crate::disk;
 pub(crate) fn namesakes<'a>(
     graph: &BuildGraph,
     changed: &[&'a Path],
+    with_fetched: bool,
 ) -> FxHashMap<&'a OsStr, Vec<PathBuf>> {
     let names: FxHashSet<_> = changed.iter().filter_map(|path| path.file_name()).collect();
     let mut found: FxHashMap<_, Vec<_>> = FxHashMap::default();
@@ -26,7 +27,7 @@ pub(crate) fn namesakes<'a>(
             ["CMakeFiles", ".rocsift", ".git", "Testing", "rocsift-results"].contains(&&*name);
         let is_fetched = name.ends_with("-src")
             && entry.path().parent().is_some_and(|dir| dir.ends_with("_deps"));
-        !entry.file_type().is_dir() || !(is_own || is_fetched)
+        !entry.file_type().is_dir() || !is_own && (with_fetched || !is_fetched)
     };
     for entry in
         walkdir::WalkDir::new(graph.build_dir()).into_iter().filter_entry(is_searched).flatten()

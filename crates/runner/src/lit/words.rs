@@ -11,7 +11,7 @@ use super::script::TEMPORARY;
 use super::shared::Shared;
 use super::substitution::is_unresolved;
 use crate::mentions::files::{Entry, maybe, shell_glob};
-use crate::mentions::{Mentions, Scope, shell, text};
+use crate::mentions::{Language, Mentions, Scope, shell, text};
 
 /// Larger inputs are data, and include nothing.
 const MAX_INCLUDER: u64 = 4 << 20;
@@ -61,6 +61,9 @@ impl<'t> Words<'t> {
             }
             _ => self.python(test, words),
         }
+        if runs_own_text(test, words) {
+            self.mentions.script(&mut test.scope, test.source, Language::Shell);
+        }
     }
 
     fn word(&mut self, test: &mut Reading, word: &str, is_program: bool) {
@@ -74,6 +77,7 @@ impl<'t> Words<'t> {
         if is_unresolved(word) {
             test.scope.uses.push(test.shared.every_tool.clone());
         }
+        self.mentions.response_file(&mut test.scope, word);
         if !word.starts_with("PATH=") && !word.starts_with("LD_LIBRARY_PATH=") {
             shell::candidates(word).into_iter().for_each(|part| self.part(test, part, is_program));
         }
@@ -123,7 +127,7 @@ impl<'t> Words<'t> {
             return;
         }
         if part.starts_with('/') && files.is_ours(&path) {
-            let is_pattern = files.entry(&path).is_none() && part.contains(['*', '?', '[']);
+            let is_pattern = files.entry(&path).is_none() && part.contains(['*', '?', '[', '{']);
             test.scope.uses.extend(shell_glob(&test.cwd, part).filter(|_| is_pattern));
             self.path(test, path);
         } else if !part.starts_with('/') && files.entry(&path).is_some() && files.is_ours(&path) {
@@ -227,6 +231,18 @@ impl<'t> Words<'t> {
         self.includers.insert(start.to_owned(), group);
         group
     }
+}
+
+/// Whether a command runs the test's file, or a part that was split off from it, as a script.
+fn runs_own_text(test: &Reading, words: &[String]) -> bool {
+    words.windows(2).any(|pair| {
+        let is_split_off = pair[1].starts_with(TEMPORARY);
+        if !is_split_off && pair[1].as_str() != test.source.as_os_str() {
+            return false;
+        }
+        let program = text::file_name(&pair[0]);
+        matches!(program, "sh" | "bash" | "source") || is_split_off && program.starts_with("python")
+    })
 }
 
 /// Where a tool finds files of its own, as `bin/clang` finds its headers in `lib/clang`.

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Use, is_within};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,6 +25,8 @@ pub(crate) struct Files<'t> {
     output_names: FxHashSet<&'t OsStr>,
     targets: FxHashSet<&'t str>,
     known: FxHashMap<OsString, Option<Entry>>,
+    /// The sorted names in each folder, with those that the change deleted.
+    listings: FxHashMap<PathBuf, Vec<OsString>>,
 }
 
 impl<'t> Files<'t> {
@@ -46,6 +48,7 @@ impl<'t> Files<'t> {
             output_names: tree.outputs.iter().filter_map(|path| path.file_name()).collect(),
             targets: tree.targets.iter().map(String::as_str).collect(),
             known,
+            listings: FxHashMap::default(),
         }
     }
 
@@ -65,6 +68,28 @@ impl<'t> Files<'t> {
         entry
     }
 
+    /// The files that extend a path's name, as `alpha.in` and `alpha_gold.txt` do `alpha`.
+    pub(crate) fn with_stem(&mut self, stem: &Path) -> Vec<PathBuf> {
+        let (Some(folder), Some(stem)) = (stem.parent(), stem.file_name()) else {
+            return Vec::new();
+        };
+        let names = self.listings.entry(folder.into()).or_insert_with(|| {
+            let present = fs::read_dir(folder).into_iter().flatten().flatten();
+            let deleted = self.tree.deleted.iter().filter(|path| path.parent() == Some(folder));
+            let deleted = deleted.filter_map(|path| path.file_name()).map(OsStr::to_owned);
+            let mut names: Vec<_> = present.map(|entry| entry.file_name()).chain(deleted).collect();
+            names.sort_unstable();
+            names
+        });
+        let from = &names[names.partition_point(|name| name.as_os_str() < stem)..];
+        let stem = stem.as_encoded_bytes();
+        let longer = from.iter().take_while(|name| name.as_encoded_bytes().starts_with(stem));
+        let is_apart = |next: &u8| !next.is_ascii_alphanumeric() || stem.ends_with(b"_");
+        let found =
+            longer.filter(|name| name.as_encoded_bytes().get(stem.len()).is_some_and(is_apart));
+        found.map(|name| folder.join(name)).collect()
+    }
+
     pub(crate) fn is_output(&self, path: &Path) -> bool {
         self.outputs.contains(path.as_os_str())
     }
@@ -80,6 +105,11 @@ impl<'t> Files<'t> {
 
     pub(crate) fn in_build(&self, path: &Path) -> bool {
         self.tree.build.as_ref().is_some_and(|build| is_within(path, build))
+    }
+
+    /// Whether it lies in a build tree that is apart from the sources.
+    pub(crate) fn is_generated(&self, path: &Path) -> bool {
+        self.in_build(path) && !self.in_build(&self.tree.project)
     }
 
     /// Whether a change could touch the path: it is in the build tree, the project or the
@@ -102,7 +132,8 @@ pub(crate) fn glob_in(folder: &Path, pattern: &str) -> Use {
 
 /// What a shell pattern such as `./test_*` stands for. `None` if the word is no pattern.
 pub(crate) fn shell_glob(cwd: &Path, word: &str) -> Option<Use> {
-    let wild = word.find(['*', '?', '['])?;
+    let braces = word.find('{').filter(|&at| word[at..].contains(',') && !word.contains('$'));
+    let wild = word.find(['*', '?', '[']).into_iter().chain(braces).min()?;
     let (folder, pattern) = word.split_at(word[..wild].rfind('/').map_or(0, |slash| slash + 1));
     let is_pattern = !word.starts_with('-') && globset::Glob::new(pattern).is_ok();
     is_pattern.then(|| glob_in(&rocsift_inventory::absolute(cwd, text::to_path(folder)), pattern))

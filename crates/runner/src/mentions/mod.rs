@@ -17,7 +17,7 @@ use rocsift_inventory::{GroupId, Inventory, Use, absolute};
 use rustc_hash::FxHashMap;
 
 use self::files::{Entry, Files, glob_in, maybe, shell_glob};
-use self::script::Language;
+pub(crate) use self::script::Language;
 use crate::Tree;
 
 /// How deep quoted command lines and scripts may nest before we stop following them.
@@ -175,6 +175,8 @@ impl<'t> Mentions<'t> {
 
     /// Reads one argument.
     pub(crate) fn word(&mut self, scope: &mut Scope, word: &str) {
+        self.response_file(scope, word);
+        scope.uses.extend(settings_of(word));
         for part in shell::candidates(word) {
             let path = scope.resolve(part);
             let name = text::file_name(part);
@@ -191,8 +193,14 @@ impl<'t> Mentions<'t> {
         if self.files.is_surrounding(&path) {
             return;
         }
-        if self.files.entry(&path) == Some(Entry::File) {
-            self.follow(scope, &path);
+        match self.files.entry(&path) {
+            Some(Entry::File) => self.follow(scope, &path),
+            // The program may add an ending.
+            None if self.files.is_ours(&path) && !self.files.is_generated(&path) => {
+                let files = self.files.with_stem(&path);
+                scope.uses.extend(files.into_iter().map(|file| maybe(Use::Path(file))));
+            }
+            _ => {}
         }
         scope.uses.push(Use::Path(path));
     }
@@ -204,6 +212,13 @@ impl<'t> Mentions<'t> {
             None => {}
         }
     }
+}
+
+/// The file that a formatter or a linter looks for by itself.
+fn settings_of(program: &str) -> Option<Use> {
+    let name = text::file_name(program);
+    let tool = ["clang-format", "clang-tidy"].into_iter().find(|tool| name.contains(tool))?;
+    Some(maybe(Use::Name(format!(".{tool}"))))
 }
 
 /// The value in `path_list_prepend:VALUE`, as `ENVIRONMENT_MODIFICATION` writes it.

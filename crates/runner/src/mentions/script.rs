@@ -1,4 +1,4 @@
-//! Finds the files that a shell or CMake script names, by its words alone.
+//! Finds the files that a script or a list of settings names, by its words alone.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Use, absolute};
 
-use super::files::{Entry, maybe, shell_glob};
-use super::{MAX_DEPTH, Mentions, Scope, shell, text};
+use super::files::{Entry, glob_in, maybe, shell_glob};
+use super::{MAX_DEPTH, Mentions, Scope, settings_of, shell, text};
 
 const MAX_SCRIPT: u64 = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Language {
+pub(crate) enum Language {
     Shell,
     Cmake,
     Python,
+    /// A file that the configure step wrote, and so may hold the absolute paths of others.
+    Settings,
 }
 
 impl Mentions<'_> {
@@ -29,7 +31,11 @@ impl Mentions<'_> {
             Some("sh" | "bash") => Some(Language::Shell),
             Some("cmake") => Some(Language::Cmake),
             Some("py") => (!text::of(file).ends_with(".cfg.py")).then_some(Language::Python),
-            Some("txt") => file.ends_with("CMakeLists.txt").then_some(Language::Cmake),
+            Some("txt") if file.ends_with("CMakeLists.txt") => Some(Language::Cmake),
+            Some("txt" | "json" | "yaml" | "yml" | "toml" | "ini" | "conf" | "cfg" | "list") => {
+                let is_configured = self.files.is_generated(file) && !self.files.is_output(file);
+                is_configured.then_some(Language::Settings)
+            }
             Some(_) => None,
             None => interpreter(file),
         };
@@ -37,8 +43,16 @@ impl Mentions<'_> {
         language
     }
 
+    /// Reads the arguments in `@FILE`.
+    pub(crate) fn response_file(&mut self, scope: &mut Scope, word: &str) {
+        let file = word.strip_prefix('@').map(|file| scope.resolve(file));
+        if let Some(file) = file.filter(|file| self.files.is_ours(file)) {
+            self.script(scope, &file, Language::Shell);
+        }
+    }
+
     /// Adds the group of all that a script names.
-    pub(super) fn script(&mut self, scope: &mut Scope, file: &Path, language: Language) {
+    pub(crate) fn script(&mut self, scope: &mut Scope, file: &Path, language: Language) {
         let key = (file.to_owned(), scope.cwd.clone(), scope.python_path.clone());
         if let Some(&group) = self.scripts.get(&key) {
             return scope.uses.push(Use::Group(group));
@@ -59,6 +73,13 @@ impl Mentions<'_> {
         bases.extend(tree.build.as_deref());
         for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
             let words = shell::commands(line).concat();
+            if language == Language::Settings {
+                words.iter().for_each(|word| self.setting_word(&mut inner, word));
+                continue;
+            }
+            if let Some(build) = tree.build.as_ref().filter(|_| installs(&words)) {
+                self.path(&mut inner, build.join("cmake_install.cmake"));
+            }
             let before = [""].into_iter().chain(words.iter().map(String::as_str));
             for part in before.zip(&words).flat_map(|(before, word)| parts(before, word)) {
                 if language == Language::Cmake || part.contains(|c| c != '.') {
@@ -69,8 +90,24 @@ impl Mentions<'_> {
         self.inventory.group_mut(group).uses = inner.finish();
     }
 
+    /// The project and the build tree are named as a base for other paths.
+    fn setting_word(&mut self, scope: &mut Scope, word: &str) {
+        for part in shell::candidates(word).into_iter().filter(|part| part.starts_with('/')) {
+            let (path, tree) = (scope.resolve(part), self.files.tree);
+            if self.files.is_ours(&path)
+                && !tree.build.iter().chain([&tree.project]).any(|root| root.starts_with(&path))
+            {
+                scope.uses.push(maybe(Use::Path(path)));
+            }
+        }
+    }
+
     /// Build outputs and folders are only guesses: the script may well find others by itself.
     fn script_word(&mut self, scope: &mut Scope, bases: &[&Path], word: &str) {
+        scope.uses.extend(settings_of(word));
+        if let Some(pattern) = with_wildcards(word) {
+            scope.uses.extend(bases.iter().map(|base| maybe(glob_from(base, &pattern))));
+        }
         let relative = word.trim_start_matches('/');
         let known = match word.rfind('$') {
             Some(at) => word[at..].split_once('/').map_or("", |(_, tail)| tail),
@@ -105,6 +142,44 @@ impl Mentions<'_> {
             scope.uses.push(maybe(Use::Name(name.to_owned())));
         }
     }
+}
+
+/// Whether a line installs the project.
+fn installs(words: &[String]) -> bool {
+    let is_builder = |word: &String| matches!(text::file_name(word), "make" | "ninja" | "--target");
+    words.iter().any(|word| word == "--install")
+        || words.iter().any(is_builder) && words.iter().any(|word| word == "install")
+}
+
+/// A relative glob for a path with a variable past its start: `golden/*.out` for
+/// `$DIR/golden/$NAME.out`.
+fn with_wildcards(word: &str) -> Option<String> {
+    let mut pieces = word.split('$');
+    let mut pattern = pieces.next()?.to_owned();
+    for piece in pieces {
+        let after = match piece.strip_prefix('{') {
+            Some(braced) => braced.split_once('}')?.1,
+            None => piece.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_'),
+        };
+        pattern += if pattern.ends_with('*') { "" } else { "*" };
+        pattern += after;
+    }
+    let pattern = pattern.trim_start_matches("*/").trim_start_matches('/');
+    let is_plain = |c: char| c.is_alphanumeric() || "*/._-".contains(c);
+    let is_path = word.contains('$')
+        && pattern.contains('*')
+        && pattern.contains(['/', '.'])
+        && pattern.contains(char::is_alphabetic)
+        && pattern.chars().all(is_plain);
+    is_path.then(|| pattern.to_owned())
+}
+
+/// A variable that starts a name in a known folder may hold more folders.
+fn glob_from(base: &Path, pattern: &str) -> Use {
+    let known = pattern.split('*').next().and_then(|start| start.rfind('/'));
+    let (folder, rest) = pattern.split_at(known.map_or(0, |slash| slash + 1));
+    let is_deep = folder.contains(char::is_alphanumeric) && rest.starts_with('*');
+    glob_in(&absolute(base, folder), &format!("{}{rest}", if is_deep { "**/" } else { "" }))
 }
 
 /// The parts of a word that may be paths, given the word before it.

@@ -23,6 +23,7 @@ class Facts:
 
     configs: list[str] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
+    # What it imports, and the files that it hands to a program.
     modules: set[str] = field(default_factory=set)
     # Outputs that it runs, or cannot load without.
     needs: set[str] = field(default_factory=set)
@@ -143,10 +144,24 @@ class Loader:
             dotted = dotted.rpartition(".")[0]
 
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event == "open" and self.facts is not None and isinstance(args[0], (str, os.PathLike)):
+        if self.facts is None:
+            return
+        if event == "open" and isinstance(args[0], (str, os.PathLike)):
             path = os.path.abspath(os.fsdecode(args[0]))
             if args[2] & os.O_ACCMODE == os.O_RDONLY and not path.endswith(".pyc"):
                 self.facts.read.add(path)
+        elif event in ("subprocess.Popen", "os.system"):
+            command, folder = ([args[0]], None) if event == "os.system" else args[1:3]
+            paths = set(files_in(command, folder))
+            self.facts.modules |= paths - self.unbuilt.outputs
+
+
+def files_in(command: Any, folder: Any) -> list[str]:
+    """The files that the words of a command name."""
+    arguments = command if isinstance(command, (list, tuple)) else [command]
+    words = (word.strip("'\"") for argument in arguments for word in os.fsdecode(argument).split())
+    paths = (os.path.abspath(os.path.join(os.fsdecode(folder or "."), word)) for word in words)
+    return [path for path in paths if os.path.lexists(path) and not os.path.isdir(path)]
 
 
 def shape(config: Any) -> tuple[Any, ...]:
