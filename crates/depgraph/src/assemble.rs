@@ -14,7 +14,7 @@ use crate::graph::{BuildGraph, Feed, FileId, Vertex, Wiring};
 use crate::kinds::{Role, has_extension, is_c_family};
 use crate::outputs::{edges_behind, members};
 use crate::step::{self, Step, StepKind};
-use crate::{Error, Links, Options, evidence, pending};
+use crate::{Error, Links, Options, evidence, pending, scripts};
 
 pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph, Error> {
     let mut links = Links::default();
@@ -30,7 +30,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
     steps.iter().for_each(|step| assembler.add_side_effects(step));
     assembler.index_outputs();
     steps.iter().for_each(|step| assembler.add_inputs(step));
-    assembler.add_python_imports(&steps);
+    let scripts = scripts::follow(&mut assembler, &steps);
     if options.table_only {
         crate::witness::drop_recorded_units(&manifest, &build_dir, &mut steps);
     }
@@ -59,6 +59,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
         unit_steps,
         scan,
         guesses,
+        scripts,
         pending,
         outputs,
         outputs_by_name,
@@ -249,17 +250,10 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    /// Makes the modules that a generator's script imports inputs of the generator.
-    fn add_python_imports(&mut self, steps: &[Step]) {
-        let mut resolver = rocsift_imports::Resolver::new(Vec::new(), &[], &[]);
-        let mut imports = FxHashMap::default();
-        for step in steps.iter().filter(|step| step.kind != StepKind::Compile) {
-            for script in step.named.read.iter().filter(|path| has_extension(path, &["py"])) {
-                for module in &*imports.entry(script).or_insert_with(|| resolver.files(script)) {
-                    self.add_path(self.vertex_of(step), module, Feed::Undeclared);
-                }
-            }
-        }
+    /// Whether it is a file of the project's, and no compiled program.
+    pub(crate) fn is_own_text(&self, path: &Path) -> bool {
+        let role = self.wiring.find(path).and_then(|file| self.wiring.role(file));
+        self.is_ours(path) && (role.is_none() || has_extension(path, &["py"])) && path.is_file()
     }
 
     /// Makes an absolute path, and each link on the way to it, an input of a step.

@@ -21,6 +21,8 @@ pub(crate) struct Named {
     pub(crate) written: Vec<PathBuf>,
     /// The `foo` of each `-lfoo`.
     pub(crate) libraries: Vec<String>,
+    /// The folders of `PYTHONPATH`, and the working folder of `python -m`.
+    pub(crate) python_path: Vec<PathBuf>,
 }
 
 /// Finds what `line` names when it starts in `directory`, leaving out the words that are `known`.
@@ -106,9 +108,22 @@ impl Reader<'_> {
                 b"-c" if word.contains(&b' ') && depth < MOST_NESTED_SHELLS => {
                     self.line(word, depth + 1);
                 }
+                b"-m" if word.iter().all(|it| it.is_ascii_alphanumeric() || b"._".contains(it)) => {
+                    self.module(word);
+                    self.argument(word);
+                }
                 _ => self.argument(word),
             }
             previous = word;
+        }
+    }
+
+    fn module(&mut self, name: &[u8]) {
+        self.named.python_path.push(self.directory.clone());
+        let name = String::from_utf8_lossy(name).replace('.', "/");
+        for folder in &self.named.python_path {
+            let places = [format!("{name}.py"), format!("{name}/__main__.py")];
+            self.named.read.extend(places.map(|place| absolute(folder, place)));
         }
     }
 
@@ -119,6 +134,10 @@ impl Reader<'_> {
                 .any(|flag| word.starts_with(flag));
         if is_search_path || (self.known)(word) {
             return;
+        }
+        if let Some(folders) = word.strip_prefix(b"PYTHONPATH=") {
+            let folders = folders.split(|&byte| byte == b':').map(|folder| self.path(folder));
+            self.named.python_path.extend(folders.collect::<Vec<_>>());
         }
         if let Some(library) = word.strip_prefix(b"-l") {
             self.named.libraries.push(String::from_utf8_lossy(library).into_owned());

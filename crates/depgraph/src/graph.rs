@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::evidence::Guesses;
 use crate::kinds::Role;
+use crate::scripts::Script;
 use crate::step::StepKind;
 use crate::{Error, Options, assemble};
 
@@ -138,6 +139,7 @@ pub struct BuildGraph {
     pub(crate) unit_steps: Vec<NodeIndex>,
     pub(crate) scan: Scan,
     pub(crate) guesses: Guesses,
+    pub(crate) scripts: Vec<Script>,
     /// Generated files that are missing or out of date.
     pub(crate) pending: Vec<NodeIndex>,
     /// Every output but objects and bookkeeping, sorted by path.

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::evidence::log_path;
 use crate::graph::{BuildGraph, Feed, FileId};
-use crate::kinds::{Role, is_c_family};
+use crate::kinds::{Role, is_c_family, is_header};
 use crate::mentions;
 use crate::outputs::members;
 use crate::stale::modified;
@@ -48,7 +48,7 @@ impl BuildGraph {
         all
     }
 
-    /// Each output that a program's own source names in a string, with that program's link step.
+    /// Each output that a program's own source or a configured header names in a string, with that program's link step.
     fn opened_by_name(&self) -> Vec<(NodeIndex, NodeIndex)> {
         let wiring = &self.wiring;
         let may_be_opened = |file: &FileId, follows_slash: bool| match self.role(*file) {
@@ -61,11 +61,20 @@ impl BuildGraph {
         let is_program = |link: &NodeIndex| {
             wiring.fed(*link).any(|it| wiring.role(it) == Some(Role::Executable))
         };
-        let linked = self.units.iter().zip(&self.unit_steps).filter_map(|(unit, &step)| {
-            let links: Vec<_> =
-                wiring.fed(step).flat_map(|object| wiring.fed(object)).filter(is_program).collect();
-            (!links.is_empty()).then(|| (unit.source(), links))
+        let programs = |&step: &NodeIndex| {
+            wiring.fed(step).flat_map(|object| wiring.fed(object)).filter(is_program)
+        };
+        let own = self.units.iter().zip(&self.unit_steps);
+        let own = own.map(|(unit, step)| (unit.source(), programs(step).collect::<Vec<_>>()));
+        // A configured header is where a project tells its programs of the build tree.
+        let configured = self.scan.all_files().filter(|path| {
+            is_header(path) && path.starts_with(&self.build_dir) && self.output(path).is_none()
         });
+        let configured = configured.map(|header| {
+            let units = self.scan.readers(header, &|_| true).into_iter();
+            (header, units.flat_map(|unit| programs(&self.unit_steps[unit])).collect())
+        });
+        let linked = own.chain(configured).filter(|(_, links)| !links.is_empty());
         let (sources, links): (Vec<_>, Vec<_>) = linked.unzip();
         let words = mentions::words_in_strings(&sources, self.cache_dir.as_deref());
 

@@ -38,9 +38,16 @@ fn included_names(text: &[u8]) -> Vec<u8> {
     directives.filter_map(included_name).collect::<Vec<_>>().join(&b'\n')
 }
 
+/// The path in the include directive that `text` starts with, which may lie within a string.
+pub(crate) fn included_path(text: &[u8]) -> Option<&[u8]> {
+    let operand = text.strip_prefix(b"#")?.trim_ascii_start().strip_prefix(b"include")?;
+    let operand = operand.trim_ascii_start();
+    let inside = operand.strip_prefix(b"\\").unwrap_or(operand).get(1..)?;
+    inside.split(|byte| b"\">\n\\".contains(byte)).next()
+}
+
 /// The file name in the include directive that `text` starts with.
 pub(crate) fn included_name(text: &[u8]) -> Option<&[u8]> {
-    let operand = text.strip_prefix(b"#")?.trim_ascii_start().strip_prefix(b"include")?;
-    let path = operand.trim_ascii_start().get(1..)?.split(|byte| b"\">\n".contains(byte)).next()?;
+    let path = included_path(text)?;
     path.rsplit(|&byte| byte == b'/').next()
 }

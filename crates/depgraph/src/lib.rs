@@ -20,18 +20,21 @@
 
 mod assemble;
 mod command;
+mod embedded;
 mod evidence;
 mod fragments;
 mod graph;
 mod impact;
 mod implied;
 mod includers;
+mod indirect;
 mod kinds;
 mod links;
 mod mentions;
 mod outputs;
 mod pending;
 mod reads;
+mod scripts;
 mod stale;
 mod step;
 mod table;

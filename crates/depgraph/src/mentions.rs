@@ -1,14 +1,16 @@
 //! Finds files that are named in text rather than by the build: a kernel that is compiled at run
 //! time, a table that a script opens.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 use rocsift_cache::Store;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::embedded;
 use crate::includers::included_name;
 
 /// Where in a text a file's name counts.
@@ -28,11 +30,7 @@ pub(crate) fn find<'a>(
     texts: &[&'a Path],
     context: Context,
 ) -> Vec<(&'a Path, usize)> {
-    let mut by_name: FxHashMap<&[u8], Vec<usize>> = FxHashMap::default();
-    for (position, file) in files.iter().enumerate() {
-        by_name.entry(file.file_name().unwrap_or_default().as_bytes()).or_default().push(position);
-    }
-    by_name.remove(b"".as_slice());
+    let by_name = by_name(files);
     let names: Vec<_> = by_name.keys().copied().collect();
     let Some(searcher) = AhoCorasick::new(&names).ok().filter(|_| !names.is_empty()) else {
         return Vec::new();
@@ -58,23 +56,61 @@ pub(crate) fn find<'a>(
     texts.par_iter().flat_map_iter(in_text).collect()
 }
 
-/// Those of `sources` in which [`find`] may find one of `files`, judged by what earlier runs read.
-pub(crate) fn candidates<'a>(
-    files: &[&Path],
-    sources: Vec<&'a Path>,
-    cache_dir: Option<&Path>,
-) -> Vec<&'a Path> {
-    let names = files.iter().map(|file| file.file_name().unwrap_or_default().as_bytes());
-    let wanted: Option<FxHashSet<_>> = names.map(|name| dotted_words(name).next()).collect();
-    let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) else { return sources };
-    let extract = |text: &[u8]| {
-        let after_quotes = quoting_lines(text).flat_map(|line| line.splitn(2, is_quote).nth(1));
-        distinct_lines(after_quotes.flat_map(dotted_words).collect())
-    };
-    let extracts = Store::new(cache_dir, "mentions.bin", 1).extracts(&sources, extract);
-    let has_wanted = |words: &Vec<u8>| lines(words).any(|word| wanted.contains(word));
-    let sources = sources.into_iter().zip(extracts);
-    sources.filter(|(_, words)| words.as_ref().is_some_and(has_wanted)).map(|it| it.0).collect()
+/// What the strings of each source may name. It is kept until the source changes.
+pub(crate) struct Strings<'a> {
+    /// A line for each word with a dot, and one with `#` in front for each path that is included.
+    extracts: Vec<(&'a Path, Vec<u8>)>,
+}
+
+impl<'a> Strings<'a> {
+    pub(crate) fn of(sources: Vec<&'a Path>, cache_dir: Option<&Path>) -> Self {
+        let extract = |text: &[u8]| {
+            let after_quotes = quoting_lines(text).flat_map(|line| line.splitn(2, is_quote).nth(1));
+            let mut lines = distinct_lines(after_quotes.flat_map(dotted_words).collect());
+            embedded::includes(text).iter().for_each(|path| lines.extend([b"\n#", *path].concat()));
+            lines
+        };
+        let extracts = Store::new(cache_dir, "mentions.bin", 2).extracts(&sources, extract);
+        let extracts = extracts.into_iter().map(Option::unwrap_or_default);
+        Self { extracts: sources.into_iter().zip(extracts).collect() }
+    }
+
+    /// The sources in which [`find`] may find one of `files`.
+    pub(crate) fn candidates(&self, files: &[&Path]) -> Vec<&'a Path> {
+        let names = files.iter().map(|file| file.file_name().unwrap_or_default().as_bytes());
+        let wanted: Option<FxHashSet<_>> = names.map(|name| dotted_words(name).next()).collect();
+        let has_wanted = |words: &[u8]| {
+            wanted.as_ref().is_none_or(|wanted| lines(words).any(|word| wanted.contains(word)))
+        };
+        self.extracts.iter().filter(|(_, words)| has_wanted(words)).map(|it| it.0).collect()
+    }
+
+    /// Pairs of a source with code in a string that includes one of `files`, and its position.
+    pub(crate) fn including(&self, files: &[&Path]) -> Vec<(&'a Path, usize)> {
+        let by_name = by_name(files);
+        let mut found = Vec::new();
+        for (source, words) in &self.extracts {
+            for included in lines(words).filter_map(|line| line.strip_prefix(b"#")) {
+                let included = Path::new(OsStr::from_bytes(included));
+                let tail: PathBuf =
+                    included.iter().skip_while(|it| *it == ".." || *it == ".").collect();
+                let namesakes = by_name.get(tail.file_name().unwrap_or_default().as_bytes());
+                let fitting =
+                    namesakes.into_iter().flatten().filter(|&&it| files[it].ends_with(&tail));
+                found.extend(fitting.map(|&file| (*source, file)));
+            }
+        }
+        found
+    }
+}
+
+fn by_name<'f>(files: &[&'f Path]) -> FxHashMap<&'f [u8], Vec<usize>> {
+    let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for (position, file) in files.iter().enumerate() {
+        by_name.entry(file.file_name().unwrap_or_default().as_bytes()).or_default().push(position);
+    }
+    by_name.remove(b"".as_slice());
+    by_name
 }
 
 /// The lines that may hold a string. Includes name many of the files, and would slow the search.

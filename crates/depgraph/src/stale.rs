@@ -3,6 +3,7 @@
 //! Ninja does not know the headers that only device code includes, the inputs that a project
 //! forgot to declare, or that a new header now shadows an old one.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -49,6 +50,24 @@ impl BuildGraph {
         self.files_older_than(generators.filter_map(|step| Some((step, last_change(unexplained)?))))
     }
 
+    /// The generators that take a program into which one of these steps' objects is linked.
+    fn generators_running(&self, mut steps: Vec<NodeIndex>) -> Vec<NodeIndex> {
+        let (wiring, mut seen, mut generators) = (&self.wiring, FxHashSet::default(), Vec::new());
+        while let Some(step) = steps.pop() {
+            let readers = wiring.fed(step).flat_map(|output| wiring.readers(output));
+            for (reader, feed) in readers.filter(|&(_, feed)| feed != Feed::Folder) {
+                match wiring.kind(reader) {
+                    Some(StepKind::Generate) if feed != Feed::RunTime => generators.push(reader),
+                    Some(StepKind::Link | StepKind::Alias) if seen.insert(reader) => {
+                        steps.push(reader)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        generators
+    }
+
     fn files_older_than(
         &self,
         limits: impl Iterator<Item = (NodeIndex, SystemTime)>,
@@ -85,13 +104,22 @@ impl Trace<'_> {
                 .into_iter()
                 .map(move |unit| (graph.unit_steps[unit], seed))
         });
-        // A file that a program opens when it runs is no reason to compile the program again.
-        let others = self.entries.iter().filter(|entry| match entry.via {
-            Via::Itself => false,
-            Via::Guess(..) => graph.wiring.kind(entry.step) != Some(StepKind::Compile),
-            _ => true,
-        });
-        let readers = readers.chain(others.map(|entry| (entry.step, entry.seed)));
+        let mut others = Vec::new();
+        let mut opened: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for entry in &self.entries {
+            match entry.via {
+                Via::Itself => {}
+                // A file that a program opens is no reason to compile it again, but to run it.
+                Via::Guess(..) if graph.wiring.kind(entry.step) == Some(StepKind::Compile) => {
+                    opened.entry(entry.seed).or_default().push(entry.step);
+                }
+                _ => others.push((entry.step, entry.seed)),
+            }
+        }
+        for (seed, steps) in opened {
+            others.extend(graph.generators_running(steps).into_iter().map(|step| (step, seed)));
+        }
+        let readers = readers.chain(others);
         let readers = readers.filter(|(step, _)| needed.contains(step));
         graph.files_older_than(readers.filter_map(|(step, seed)| Some((step, changed[seed]?))))
     }

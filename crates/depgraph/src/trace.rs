@@ -11,8 +11,7 @@ use rustc_hash::FxHashSet;
 use crate::graph::{BuildGraph, Feed};
 use crate::impact::Impact;
 use crate::includers::Includers;
-use crate::kinds::{is_c_family, is_script};
-use crate::mentions::{self, Context};
+use crate::kinds::is_c_family;
 use crate::step::StepKind;
 
 /// Something that changed.
@@ -92,15 +91,20 @@ pub struct Trace<'g> {
     pub(crate) graph: &'g BuildGraph,
     pub(crate) seeds: Vec<Seed>,
     pub(crate) entries: Vec<Entry>,
-    includers: Vec<(PathBuf, usize)>,
+    uncompiled_includers: Vec<(PathBuf, usize)>,
+    compiled_includers: Vec<(PathBuf, usize)>,
 }
 
 impl BuildGraph {
     /// Finds the steps that read `seeds`. `project_files` are the project's own files: among them
     /// may be kernels that no step compiles, but that include a seed and are read at run time.
     pub fn trace(&self, seeds: Vec<Seed>, project_files: &[PathBuf]) -> Trace<'_> {
-        let includers = self.uncompiled_includers(&seeds, project_files);
-        let mut trace = Trace { graph: self, seeds, entries: Vec::new(), includers };
+        let (compiled_includers, uncompiled_includers) = (self.includers(&seeds, project_files))
+            .into_par_iter()
+            .partition(|(includer, _)| self.compiles(includer));
+        let entries = Vec::new();
+        let mut trace =
+            Trace { graph: self, seeds, entries, uncompiled_includers, compiled_includers };
         let direct = trace
             .seeds
             .iter()
@@ -110,17 +114,10 @@ impl BuildGraph {
         trace
     }
 
-    fn uncompiled_includers(
-        &self,
-        seeds: &[Seed],
-        project_files: &[PathBuf],
-    ) -> Vec<(PathBuf, usize)> {
-        let sources: FxHashSet<_> =
-            self.units.iter().map(|unit| unit.source().as_os_str()).collect();
-        let is_included =
-            |seed: &Seed| is_c_family(&seed.path) && !sources.contains(seed.path.as_os_str());
+    /// The files that include a seed, by names alone, each with that seed's position.
+    fn includers(&self, seeds: &[Seed], project_files: &[PathBuf]) -> Vec<(PathBuf, usize)> {
         let mut frontier: Vec<_> = (seeds.iter().enumerate())
-            .filter(|(_, seed)| seed.kind != SeedKind::Step && is_included(seed))
+            .filter(|(_, seed)| seed.kind != SeedKind::Step && is_c_family(&seed.path))
             .map(|(index, seed)| (seed.path.as_path(), index))
             .collect();
         if frontier.is_empty() {
@@ -141,8 +138,7 @@ impl BuildGraph {
                 found.push((includer, seed));
             }
         }
-        let found = found.into_par_iter().filter(|(includer, _)| !self.compiles(includer));
-        found.map(|(includer, seed)| (includer.to_owned(), seed)).collect()
+        found.into_iter().map(|(includer, seed)| (includer.to_owned(), seed)).collect()
     }
 }
 
@@ -154,7 +150,12 @@ impl<'g> Trace<'g> {
 
     /// Files that no step compiles, but that include a seed, with that seed's position.
     pub fn uncompiled_includers(&self) -> &[(PathBuf, usize)] {
-        &self.includers
+        &self.uncompiled_includers
+    }
+
+    /// The same for files that some step compiles. A test may compile them in another way.
+    pub fn compiled_includers(&self) -> &[(PathBuf, usize)] {
+        &self.compiled_includers
     }
 
     /// Follows the seeds to every output that they can alter. `passes` picks the device code
@@ -249,7 +250,7 @@ impl<'g> Trace<'g> {
     }
 
     /// The steps that take a file, or a folder that holds it, as a whole.
-    fn readers(&self, path: &Path) -> impl Iterator<Item = (NodeIndex, Via)> {
+    pub(crate) fn readers(&self, path: &Path) -> impl Iterator<Item = (NodeIndex, Via)> {
         let wiring = &self.graph.wiring;
         let files = path.ancestors().filter_map(|name| wiring.find(name));
         files.flat_map(|file| wiring.readers(file)).filter_map(|(step, feed)| match feed {
@@ -259,39 +260,6 @@ impl<'g> Trace<'g> {
             }
             _ => Some((step, Via::Input)),
         })
-    }
-
-    /// The steps that reach a seed through a string, a script, or a source that they take as data.
-    fn indirect_entries(&self) -> Vec<Entry> {
-        let (graph, wiring) = (self.graph, &self.graph.wiring);
-        let files = self.seeds.iter().enumerate().filter(|(_, seed)| seed.kind != SeedKind::Step);
-        let files = files.map(|(index, seed)| (seed.path.as_path(), index));
-        let includers = self.includers.iter().map(|(path, seed)| (path.as_path(), *seed));
-        let (paths, seeds): (Vec<_>, Vec<_>) = files.chain(includers.clone()).unzip();
-        let guess = |seed, step, why: &Via| Entry { seed, step, via: why.clone() };
-        let mut entries = Vec::new();
-
-        for (path, seed) in includers {
-            let why = Via::Guess("is included by", Some(path.into()));
-            entries.extend(self.readers(path).map(|(step, _)| guess(seed, step, &why)));
-        }
-        let sources = graph.scan.all_files().collect();
-        let sources = mentions::candidates(&paths, sources, graph.cache_dir.as_deref());
-        let mut strings = mentions::find(&paths, &sources, Context::String);
-        strings.extend(graph.fragments(&paths));
-        for (source, file) in strings {
-            let why = Via::Guess("may be opened through a string in", Some(source.into()));
-            let units = graph.scan.readers(source, &|_| true).into_iter();
-            entries.extend(units.map(|unit| guess(seeds[file], graph.unit_steps[unit], &why)));
-        }
-        let scripts = wiring.by_path.keys().map(Path::new).filter(|path| is_script(path));
-        let mut named = mentions::find(&paths, &scripts.collect::<Vec<_>>(), Context::Anywhere);
-        named.extend(mentions::find(&paths, &graph.unscanned_texts(), Context::Directive));
-        for (script, file) in named {
-            let why = Via::Guess("may be opened by", Some(script.into()));
-            entries.extend(self.readers(script).map(|(step, _)| guess(seeds[file], step, &why)));
-        }
-        entries
     }
 }
 

@@ -18,6 +18,7 @@
 mod disk;
 mod graph;
 mod link;
+mod reached;
 mod scan;
 mod text;
 mod walk;
@@ -32,6 +33,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::disk::Disk;
 use crate::graph::Graph;
 use crate::link::{Edges, Linker, Node, Origin};
+pub use crate::reached::Reached;
 use crate::scan::Language;
 
 /// Follows imports along one search path. Each file is read once.
@@ -118,15 +120,6 @@ impl Resolver {
         used
     }
 
-    /// What a script, a C-like source or a text leads to, by its kind. `None` for other files.
-    pub fn any_file(&mut self, inventory: &mut Inventory, file: &Path) -> Option<Use> {
-        let is_cmake = file.extension().is_some_and(|extension| extension == "cmake");
-        Some(match Language::of_named(file).or(is_cmake.then_some(Language::Shell))? {
-            Language::Python => self.file(inventory, file),
-            language => self.export_file(inventory, file, language),
-        })
-    }
-
     /// What importing a module uses, or running it with `python -m`.
     pub fn module(&mut self, inventory: &mut Inventory, name: &str) -> Use {
         let mut edges = Edges::default();
@@ -182,6 +175,21 @@ impl Resolver {
             }
         }
         files.into_iter().collect()
+    }
+
+    /// What scripts of any language and C-like sources are known to lead to, themselves included.
+    pub fn reach(&mut self, files: &[PathBuf]) -> Reached {
+        let mut nodes = Vec::new();
+        for file in files {
+            let is_cmake = file.extension().is_some_and(|extension| extension == "cmake");
+            match Language::of_code(file).or(is_cmake.then_some(Language::Shell)) {
+                Some(Language::Python) => nodes.extend(self.script(file).nodes().cloned()),
+                language => nodes.extend(language.map(|it| Node::File(file.clone(), it))),
+            }
+        }
+        let starts = self.graph.add(&mut self.linker, nodes);
+        let vertices = self.graph.closure(&starts, false).into_iter();
+        Reached::of(vertices.flat_map(|id| &self.graph.vertices[id].leaves))
     }
 
     fn export_file(&mut self, inventory: &mut Inventory, file: &Path, language: Language) -> Use {

@@ -13,7 +13,7 @@ use crate::catalog::{Catalog, Tie};
 use crate::change::{Change, Standing};
 use crate::reason::{Choice, Decision, Reason};
 
-/// A changed file, or a file that no step compiles and that includes one.
+/// A changed file, or a file that includes one.
 #[derive(Clone, Copy)]
 struct Touched<'a> {
     /// The position of the changed file.
@@ -66,6 +66,11 @@ impl<'a> Files<'a> {
                 .globs
                 .matching(path)
                 .for_each(|glob| index.by_glob.entry(glob).or_default().push(touched));
+        }
+        // A folder of sources does not stand for all that they include.
+        for (path, file) in change.trace.into_iter().flat_map(|trace| trace.compiled_includers()) {
+            let touched = Touched { file: *file, includer: Some(path) };
+            index.by_path.entry(path.as_os_str()).or_default().push(touched);
         }
         index
     }

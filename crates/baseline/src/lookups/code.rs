@@ -7,6 +7,7 @@ use glob::Pattern;
 use rocsift_inventory::is_within;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::handed::after;
 use crate::disk;
 use crate::listfile::Statement;
 
@@ -49,15 +50,10 @@ impl<'a> Code<'a> {
                 match (statement.command.as_str(), statement.args.as_slice()) {
                     ("function" | "macro", _) => functions.push(statement),
                     ("endfunction" | "endmacro", _) => _ = functions.pop(),
-                    ("set" | "foreach" | "get_filename_component", [name, ..]) => {
-                        code.setters.entry(name).or_default().push(position);
-                    }
-                    ("list" | "file", [verb, name, ..])
-                        if verb == "APPEND" || verb.starts_with("GLOB") =>
-                    {
-                        code.setters.entry(name).or_default().push(position);
-                    }
-                    (command, _) => code.calls.entry(command).or_default().push(position),
+                    (command, _) => match variable_set_by(statement) {
+                        Some(name) => code.setters.entry(name).or_default().push(position),
+                        None => code.calls.entry(command).or_default().push(position),
+                    },
                 }
                 code.statements
                     .push((Place { script, function: functions.last().copied() }, statement));
@@ -87,6 +83,8 @@ impl<'a> Code<'a> {
             Some(rest) => above().map(|path| folder_of(path) + rest).collect(),
             None => vec![glob],
         };
+        // Alone, an unknown variable would not count as a folder.
+        let word = if word.ends_with("SOURCE_DIR}") { &format!("{word}/") } else { word };
         let globs = self.paths(place, word).into_iter().flat_map(anchor);
         let globs = globs.filter(|glob| !glob.contains(UNKNOWN) && !glob.contains(ANY_FOLDER));
         let found = globs.filter_map(|glob| glob::glob(&glob).ok()).flatten().flatten();
@@ -136,7 +134,8 @@ impl<'a> Code<'a> {
             for (there, call) in at(self.calls.get(function.to_ascii_lowercase().as_str())) {
                 let given = match position {
                     Some(position) => call.args.get(position..=position),
-                    None => call.args.get(parameters.len()..).filter(|_| name == "ARGN"),
+                    None if name == "ARGN" => call.args.get(parameters.len()..),
+                    None => keyword_values(&call.args, name),
                 };
                 words.extend(given.into_iter().flatten().map(|word| (there, word.clone())));
             }
@@ -146,6 +145,31 @@ impl<'a> Code<'a> {
         let values = words.iter().flat_map(|(there, word)| self.expand(*there, word, depth));
         (!words.is_empty() && depth <= MOST_DEPTH).then(|| values.take(MOST_VALUES).collect())
     }
+}
+
+fn variable_set_by(statement: &Statement) -> Option<&str> {
+    let args = statement.args.as_slice();
+    match (statement.command.as_str(), args) {
+        ("set" | "foreach" | "get_filename_component" | "find_file", [name, ..]) => Some(name),
+        ("list", [verb, name, ..]) if verb == "APPEND" => Some(name),
+        ("file", [verb, name, ..]) if verb.starts_with("GLOB") => Some(name),
+        ("string", [verb, name, ..]) if verb == "CONCAT" => Some(name),
+        ("cmake_path", [verb, name, ..]) if verb == "APPEND" || verb == "SET" => {
+            Some(after(args, "OUTPUT_VARIABLE").next().unwrap_or(name))
+        }
+        _ => None,
+    }
+}
+
+/// What `cmake_parse_arguments` would put into `PREFIX_KEYWORD`.
+fn keyword_values<'w>(args: &'w [String], variable: &str) -> Option<&'w [String]> {
+    let is_its = |word: &String| variable.strip_suffix(&**word).is_some_and(|it| it.ends_with('_'));
+    let values = &args[args.iter().position(|word| is_keyword(word) && is_its(word))? + 1..];
+    values.split(|word| is_keyword(word)).next()
+}
+
+fn is_keyword(word: &str) -> bool {
+    word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
 }
 
 /// The words that a statement may put into its variable.
@@ -161,6 +185,18 @@ fn assigned(statement: &Statement) -> Vec<String> {
     match (statement.command.as_str(), args) {
         ("file", _) => globbed(args),
         ("list", _) => args[2..].to_vec(),
+        ("string", _) => vec![args[2..].concat()],
+        ("cmake_path", [verb, name, parts @ ..]) => {
+            let parts = parts.iter().take_while(|word| *word != "OUTPUT_VARIABLE");
+            let start = (verb == "APPEND").then(|| format!("${{{name}}}"));
+            let parts = parts.filter(|word| *word != "NORMALIZE").cloned();
+            vec![start.into_iter().chain(parts).collect::<Vec<_>>().join("/")]
+        }
+        ("find_file", [_, names @ ..]) => {
+            let names = names.iter().skip_while(|word| *word == "NAMES");
+            let names = names.take_while(|word| !is_keyword(word));
+            names.map(|name| format!("{ANY_FOLDER}/{name}")).collect()
+        }
         ("get_filename_component", [_, path, mode, ..])
             if mode == "ABSOLUTE" || mode == "REALPATH" =>
         {
@@ -186,13 +222,11 @@ fn folder_of(script: &Path) -> String {
 
 /// The patterns among the arguments of `file(GLOB ...)`.
 pub(super) fn globbed(args: &[String]) -> Vec<String> {
-    let is_option =
-        |word: &String| word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     let pairs = args
         .windows(2)
         .skip(1)
         .filter(|pair| !["RELATIVE", "LIST_DIRECTORIES"].contains(&&*pair[0]));
-    let patterns = pairs.map(|pair| &pair[1]).filter(|word| !is_option(word));
+    let patterns = pairs.map(|pair| &pair[1]).filter(|word| !is_keyword(word));
     let deepen = |pattern: &String| match pattern.rsplit_once('/') {
         _ if args[0] == "GLOB" => pattern.clone(),
         Some((folder, name)) => format!("{folder}/**/{name}"),

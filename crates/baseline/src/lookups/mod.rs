@@ -2,13 +2,17 @@
 
 mod code;
 mod handed;
+mod pattern;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
+use rocsift_imports::Reached;
+use rustc_hash::FxHashSet;
 
-use self::code::{Code, UNKNOWN, globbed};
-use self::handed::Onward;
+use self::code::{Code, Place, globbed};
+use self::pattern::Glob;
+use crate::listfile::Statement;
 use crate::{disk, listfile};
 
 /// What a project's CMake code looks at by itself, as far as reading the code tells.
@@ -16,20 +20,14 @@ use crate::{disk, listfile};
 pub struct Lookups {
     read: Vec<Glob>,
     listed: Vec<Glob>,
-    /// The folders that `FetchContent` copies.
-    fetched: Vec<PathBuf>,
-    onward: Onward,
-}
-
-#[derive(Debug)]
-struct Glob {
-    pattern: Pattern,
-    /// What every match ends with.
-    ending: String,
-    /// Whether it is all wildcards and unknown variables.
-    is_vague: bool,
-    /// Whether Ninja runs CMake again when its matches change.
-    is_watched: bool,
+    /// The files and folders that it copies into the build tree.
+    copied: Vec<PathBuf>,
+    /// What its scripts and probes read.
+    onward: Reached,
+    /// The folders that it gives to a program, and the files of which only the ending is known.
+    in_doubt: Vec<Glob>,
+    /// The file names in the code, if it reads some file of which nothing is known.
+    spelled: FxHashSet<OsString>,
 }
 
 impl Lookups {
@@ -40,66 +38,105 @@ impl Lookups {
         let code = Code::new(scripts, &parsed);
         let (mut lookups, mut handed) = (Self::default(), Vec::new());
         for &(place, statement) in &code.statements {
-            let globs = |words: &[String], is_watched| -> Vec<_> {
-                let paths = words.iter().flat_map(|word| code.paths(place, word));
-                paths.filter_map(|path| Glob::new(&path, is_watched)).collect()
-            };
-            let existing = |words: &[String]| -> Vec<_> {
-                words.iter().flat_map(|word| code.existing(place, word)).collect()
-            };
-            let args = statement.args.as_slice();
-            match (statement.command.as_str(), args) {
-                ("file", [verb, path, ..]) if is_reading(verb) => {
-                    lookups.read.extend(globs(std::slice::from_ref(path), false));
-                }
-                ("execute_process" | "try_compile" | "try_run", _) => {
-                    let words = handed::operands(args);
-                    lookups.read.extend(globs(&words, false));
-                    handed.extend(existing(&words));
-                }
-                (command, _) if command.starts_with("check_") => {
-                    handed.extend(existing(&handed::checked_headers(args)));
-                }
-                ("fetchcontent_declare", _) => {
-                    let urls = args.windows(2).filter(|pair| pair[0] == "URL");
-                    lookups.fetched.extend(urls.flat_map(|pair| existing(&pair[1..])));
-                }
-                ("file", [verb, ..]) if verb.starts_with("GLOB") => {
-                    let is_watched = args.iter().any(|word| word == "CONFIGURE_DEPENDS");
-                    lookups.listed.extend(globs(&globbed(args), is_watched));
-                }
-                ("aux_source_directory", [folder, ..]) => {
-                    lookups.listed.extend(globs(&[format!("{folder}/*.c*")], false));
-                }
-                ("if" | "elseif", _) => {
-                    let tested = args.windows(2).filter(|pair| pair[0] == "EXISTS");
-                    let globs = tested.flat_map(|pair| globs(&pair[1..], false));
-                    lookups.listed.extend(globs.filter(|glob| !glob.is_vague));
-                }
-                _ => {}
-            }
+            lookups.add(&code, place, statement, &mut handed);
         }
-        lookups.read.retain(|glob| !glob.is_vague);
         handed.sort_unstable();
         handed.dedup();
-        lookups.onward = Onward::from(handed);
+        lookups.onward = handed::follow(handed);
+
+        let vague = lookups.read.extract_if(.., |glob| glob.is_vague);
+        let (unknown, with_ending): (Vec<_>, Vec<_>) = vague.partition(|it| it.ending.is_empty());
+        lookups.in_doubt.extend(with_ending);
+        if !unknown.is_empty() {
+            let words = parsed.iter().flatten().flat_map(|statement| &statement.args);
+            let names = words.filter_map(|word| word.rsplit(['/', '}']).next());
+            lookups.spelled = names.filter(|name| name.contains('.')).map(Into::into).collect();
+        }
         lookups
+    }
+
+    fn add<'a>(
+        &mut self,
+        code: &Code<'a>,
+        place: Place<'a>,
+        statement: &Statement,
+        handed: &mut Vec<PathBuf>,
+    ) {
+        let globs = |words: &[String], is_watched| -> Vec<_> {
+            let paths = words.iter().flat_map(|word| code.paths(place, word));
+            paths.filter_map(|path| Glob::new(&path, is_watched)).collect()
+        };
+        let existing = |word: &String| code.existing(place, word);
+        let args = statement.args.as_slice();
+        match (statement.command.as_str(), args) {
+            ("file", [verb, path, ..]) if is_reading(verb) => {
+                self.read.extend(globs(std::slice::from_ref(path), false));
+            }
+            (command @ ("execute_process" | "try_compile" | "try_run"), _) => {
+                let words = handed::operands(args);
+                self.read.extend(globs(&words, false).into_iter().filter(|glob| !glob.is_vague));
+                let paths: Vec<_> = words.iter().flat_map(existing).collect();
+                if command == "execute_process" {
+                    // git and its like are given the whole project, and read none of it.
+                    let has_script = paths.iter().any(|path| path.is_file());
+                    let folders = paths.iter().filter(|path| path.is_dir());
+                    let folders =
+                        folders.filter(|it| has_script || !it.join("CMakeLists.txt").exists());
+                    self.in_doubt.extend(folders.filter_map(|folder| Glob::below(folder)));
+                }
+                handed.extend(handed::working_folder(args).into_iter().flat_map(existing));
+                handed.extend(paths);
+            }
+            (command, _) if command.starts_with("check_") => {
+                handed.extend(handed::checked_headers(args).iter().flat_map(existing));
+            }
+            ("fetchcontent_declare", _) => {
+                self.add_copies(handed::after(args, "URL").flat_map(existing));
+            }
+            ("file", [verb, rest @ ..]) if verb == "COPY" || verb == "INSTALL" => {
+                let sources = rest.iter().take_while(|word| *word != "DESTINATION");
+                self.add_copies(sources.flat_map(existing));
+            }
+            ("file", [verb, ..]) if verb.starts_with("GLOB") => {
+                let is_watched = args.iter().any(|word| word == "CONFIGURE_DEPENDS");
+                self.listed.extend(globs(&globbed(args), is_watched));
+            }
+            ("aux_source_directory", [folder, ..]) => {
+                self.listed.extend(globs(&[format!("{folder}/*.c*")], false));
+            }
+            ("if" | "elseif", _) => {
+                let tested: Vec<_> = handed::after(args, "EXISTS").cloned().collect();
+                self.listed.extend(globs(&tested, false).into_iter().filter(|it| !it.is_vague));
+            }
+            _ => {}
+        }
+    }
+
+    fn add_copies(&mut self, paths: impl Iterator<Item = PathBuf>) {
+        for path in paths {
+            self.listed.extend(Glob::below(&path).filter(|_| path.is_dir()));
+            self.copied.push(path);
+        }
     }
 
     /// Whether the code reads this file, or runs a script or a probe that does.
     pub fn reads(&self, path: &Path) -> bool {
-        self.read.iter().any(|glob| glob.matches(path)) || self.onward.holds(path)
+        self.read.iter().any(|glob| glob.matches(path))
+            || path.ancestors().any(|name| self.onward.paths.contains(name))
     }
 
-    /// As [`reads`](Self::reads), but also if such a script names a file of this name in a folder
-    /// that is not known.
-    pub fn may_read(&self, path: &Path) -> bool {
-        self.reads(path) || self.onward.holds_namesake(path)
+    /// As [`reads`](Self::reads), but with guesses. With `vaguely`, which suits a file that has no
+    /// known use, a read counts also if too little is known of it to rule the file out.
+    pub fn may_read(&self, path: &Path, vaguely: bool) -> bool {
+        let name = path.file_name().unwrap_or_default();
+        let is_in_doubt =
+            || self.spelled.contains(name) || self.in_doubt.iter().any(|glob| glob.matches(path));
+        self.reads(path) || self.onward.may_hold(path, vaguely) || vaguely && is_in_doubt()
     }
 
-    /// Whether `FetchContent` copies this file into the build tree.
-    pub fn fetches(&self, path: &Path) -> bool {
-        self.fetched.iter().any(|folder| path.starts_with(folder))
+    /// Whether the code copies this file into the build tree.
+    pub fn copies(&self, path: &Path) -> bool {
+        self.copied.iter().any(|copied| path.starts_with(copied))
     }
 
     /// Whether the code would notice this file come or go. With `vaguely`, a glob counts also
@@ -120,39 +157,6 @@ impl Lookups {
 
 fn is_reading(verb: &str) -> bool {
     matches!(verb, "READ" | "STRINGS" | "MD5" | "SIZE" | "COPY_FILE") || verb.starts_with("SHA")
-}
-
-/// Adds a character to a name, in which two stars side by side would be no valid glob.
-fn one_star(mut name: String, next: char) -> String {
-    name.extend((next != '*' || !name.ends_with('*')).then_some(next));
-    name
-}
-
-impl Glob {
-    fn new(path: &str, is_watched: bool) -> Option<Self> {
-        let mut parts: Vec<String> = Vec::new();
-        for part in path.split('/').filter(|part| !["", "."].contains(part)) {
-            match part {
-                ".." if parts.last().is_some_and(|last| last == "**") => {}
-                ".." => _ = parts.pop(),
-                "**" => parts.push(part.into()),
-                _ => parts.push(part.replace(UNKNOWN, "*").chars().fold(String::new(), one_star)),
-            }
-        }
-        let name = parts.last()?;
-        let ending = name.rsplit(['*', '?', ']']).next()?.to_owned();
-        let has_folder = parts.iter().rev().skip(1).any(|part| !part.contains('*'));
-        let is_vague =
-            name.contains('*') && !has_folder || ending.is_empty() && path.ends_with(UNKNOWN);
-        let pattern = Pattern::new(&format!("/{}", parts.join("/"))).ok()?;
-        Some(Self { pattern, ending, is_vague, is_watched })
-    }
-
-    fn matches(&self, path: &Path) -> bool {
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        path.as_os_str().as_encoded_bytes().ends_with(self.ending.as_bytes())
-            && self.pattern.matches_with(&path.to_string_lossy(), options)
-    }
 }
 
 #[cfg(test)]

@@ -125,11 +125,9 @@ impl Linker {
 
     /// A script without an extension shows what it is by its first line.
     fn link_named_file(&mut self, file: PathBuf, edges: &mut Edges) {
-        match Language::of_named(&file) {
-            Some(language) if Language::of_text(&file).is_none() => {
-                edges.node(Node::File(file, language), true);
-            }
-            _ => {
+        match Language::of_code(&file) {
+            Some(language) => edges.node(Node::File(file, language), true),
+            None => {
                 self.link_text(&file, edges);
                 edges.file(file.canonicalize().unwrap_or_else(|_| file.clone()), true);
                 edges.file(file, true);
@@ -164,6 +162,13 @@ impl Linker {
         }
         if is_file_like && name == tail && !name.contains(' ') {
             edges.leaf(Use::Name(name.to_owned()), sure);
+        }
+        if self.disk.project.is_none() {
+            // The unknown folder is most often the file's own.
+            let beside = origin.folder.join(tail);
+            if self.disk.is_folder(&beside) == Some(false) {
+                self.link_named_file(beside, edges);
+            }
         }
         let places = self.disk.named(name);
         if is_file_like && name != tail && self.disk.project.is_none() {

@@ -86,11 +86,12 @@ impl Language {
         }
     }
 
-    /// The language of a file that is named by itself, and so is worth a closer look.
-    pub(crate) fn of_named(path: &Path) -> Option<Self> {
-        Self::of(path).or_else(|| Self::of_script(path)).or_else(|| Self::of_text(path))
+    /// As [`of`](Self::of), but it looks into a file that has no extension.
+    pub(crate) fn of_code(path: &Path) -> Option<Self> {
+        Self::of(path).or_else(|| Self::of_script(path))
     }
 
+    /// The language of a file that is no code, but may name some.
     pub(crate) fn of_text(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()? {
             "md" | "rst" | "ipynb" => Some(Self::Document),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rocsift_baseline::{BuildTree, Difference, Lookups, Snapshot, configure_inputs};
 use rocsift_change::{ChangeKind, ChangedFile};
-use rocsift_depgraph::{BuildGraph, Links, is_translation_unit, last_change};
+use rocsift_depgraph::{BuildGraph, Links, is_c_family, is_translation_unit, last_change};
 use rocsift_ninja::Manifest;
 use rustc_hash::FxHashSet;
 
@@ -44,9 +44,23 @@ impl BuildFiles {
             || was_maybe_read && is_script(&file.path) && file.path.starts_with(&project.root)
     }
 
-    /// Whether the build uses a copy of this file among its fetched projects.
-    pub(crate) fn fetches(&self, path: &Path) -> bool {
-        self.lookups.fetches(path)
+    /// Whether the configure step is known to copy this file into the build tree.
+    pub(crate) fn copies(&self, path: &Path) -> bool {
+        self.lookups.copies(path)
+    }
+
+    /// The changed files that the configure step may read. Where its code is vague, those C or C++
+    /// files count that no step takes, since nothing else would make them matter.
+    pub(crate) fn maybe_read<'d>(
+        &self,
+        graph: &BuildGraph,
+        diff: &'d Diff,
+    ) -> impl Iterator<Item = &'d Path> {
+        let paths = diff.files.iter().map(|file| file.path.as_path());
+        paths.filter(|path| {
+            let is_taken = graph.compiles(path) || graph.manifest().node(path).is_some();
+            self.lookups.may_read(path, is_c_family(path) && !is_taken)
+        })
     }
 
     /// The first changed file that can alter the build's definition.
@@ -68,10 +82,9 @@ impl BuildFiles {
                 _ => false,
             }
         };
-        let is_read =
-            |file: &&ChangedFile| self.is_input(project, file) || self.lookups.may_read(&file.path);
-        let input = diff.files.iter().find(is_read);
-        input.or_else(|| diff.files.iter().find(alters_list)).map(|file| file.path.as_path())
+        let input = diff.files.iter().find(|file| self.is_input(project, file));
+        let file = input.or_else(|| diff.files.iter().find(alters_list));
+        file.map(|file| file.path.as_path()).or_else(|| self.maybe_read(graph, diff).next())
     }
 
     /// A file whose change the configure step has yet to see, though Ninja would not run it: one
@@ -86,7 +99,7 @@ impl BuildFiles {
                 _ => false,
             };
             self.inputs.contains(&file.path)
-                || self.lookups.may_read(&file.path)
+                || self.lookups.reads(&file.path)
                 || differs && self.lookups.lists_unwatched(&file.path, is_unit)
         };
         let mut paths = diff.files.iter().filter(is_looked_up).map(|file| file.path.as_path());

@@ -29,6 +29,8 @@ pub(crate) struct OutdatedCopy {
     pub(crate) original: PathBuf,
     /// Whether it is known to hold the base's text.
     pub(crate) is_proven: bool,
+    /// Whether the CMake code is known to copy the original, and this is its only namesake.
+    pub(crate) is_declared: bool,
 }
 
 impl Changes {
@@ -61,7 +63,7 @@ impl Changes {
         let is_plain = |file: &&ChangedFile| !build_files.is_input(project, file);
         let plain: Vec<_> =
             diff.files.iter().filter(is_plain).map(|file| file.path.as_path()).collect();
-        let with_fetched = plain.iter().any(|path| build_files.fetches(path));
+        let with_fetched = plain.iter().any(|path| build_files.copies(path));
         let namesakes = hidden::namesakes(graph, &plain, with_fetched);
         let packaging = Packaging::of(&project.root);
 
@@ -81,19 +83,27 @@ impl Changes {
             } else if let Some(script) = compiler {
                 self.standings[position] = Standing::NamedIn(script.into());
             }
+            let is_declared = copies.len() == 1 && build_files.copies(&file.path);
             for copy in copies {
-                self.add_copy(project, diff, file, copy);
+                self.add_copy(project, diff, file, copy, is_declared);
             }
         }
     }
 
     /// A namesake counts as changed with the file, whatever it holds: that may be an earlier edit.
-    fn add_copy(&mut self, project: &Project<'_>, diff: &Diff, file: &ChangedFile, copy: &Path) {
+    fn add_copy(
+        &mut self,
+        project: &Project<'_>,
+        diff: &Diff,
+        file: &ChangedFile,
+        copy: &Path,
+        is_declared: bool,
+    ) {
         let text = disk::contents(copy);
         if text != disk::contents(&file.path) {
             let is_proven = text.is_some() && text == diff.old_contents(file);
             let (path, original) = (copy.to_owned(), file.path.clone());
-            self.outdated_copies.push(OutdatedCopy { path, original, is_proven });
+            self.outdated_copies.push(OutdatedCopy { path, original, is_proven, is_declared });
         }
         let mut seed = Seed::file(copy);
         seed.detail = Some(format!("may be a copy of {}", project.show(&file.path)));

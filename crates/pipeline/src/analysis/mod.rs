@@ -40,6 +40,13 @@ impl Build {
             files = BuildFiles::new(project, &tree, &manifest);
         }
         let mut graph = project.graph(manifest)?;
+        let is_unseen = |path: &&Path| is_newer_than(path, graph.manifest());
+        let unseen = files.maybe_read(&graph, diff).find(is_unseen);
+        if let Some(path) = unseen {
+            let manifest = reconfigure(project, &tree, path)?;
+            files = BuildFiles::new(project, &tree, &manifest);
+            graph = project.graph(manifest)?;
+        }
         if project.request.generate && !graph.cheap_generators().is_empty() {
             project.stage("Running the generators that need no compiler");
             let built =

@@ -80,7 +80,7 @@ impl<'m> Setting<'m> {
         change.widenings.extend(diff.doubt.clone().map(|why| Widening::UnknownChange { why }));
         for file in &diff.files {
             let is_mapped = self.files.names.contains_key(&file.path);
-            let is_configured = inputs.contains(&file.path) || lookups.may_read(&file.path);
+            let is_configured = inputs.contains(&file.path) || lookups.may_read(&file.path, false);
             let is_stray =
                 self.sibling(&file.path).filter(|it| used.contains(it)).is_some_and(|it| {
                     !is_mapped && !self.config.rules.is_prose(&Change::relative(it, &file.path))

@@ -1,7 +1,8 @@
 //! Renews the copies that the configure step made of changed files. Ninja knows nothing of them,
 //! and a test would pass with the old text.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -13,25 +14,38 @@ use crate::{Error, disk};
 /// `file(COPY)` skips a file whose time is within a second of its copy's, and rounds the copy's.
 const SAME_TIME: Duration = Duration::from_secs(2);
 
-/// Runs the configure step again if that can bring a copy up to date.
+/// Runs the configure step again if that can bring a copy up to date, and then mends the rest.
 pub(super) fn renew(project: &Project<'_>, build: Build, diff: &Diff) -> Result<Build, Error> {
     let outdated = build.outdated_copies(project, diff);
     let is_due = |copy: &&OutdatedCopy| build.predates(&copy.original) || looks_current(copy);
-    let Some(first) = outdated.iter().find(is_due) else { return Ok(build) };
-
-    let overlooked = outdated.iter().filter(|copy| looks_current(copy));
-    let aged: Vec<_> = overlooked.filter_map(|copy| Aged::new(&copy.path)).collect();
-    let build = build.reconfigure(project, &first.original)?;
-    drop(aged);
+    let build = match outdated.iter().find(is_due) {
+        Some(first) => {
+            let overlooked = outdated.iter().filter(|copy| looks_current(copy));
+            let _aged: Vec<_> = overlooked.filter_map(|copy| Aged::new(&copy.path)).collect();
+            build.reconfigure(project, &first.original)?
+        }
+        None => build,
+    };
 
     let is_kept = |copy: &&OutdatedCopy| {
         copy.is_proven && disk::contents(&copy.path) != disk::contents(&copy.original)
     };
-    for OutdatedCopy { path, original, .. } in outdated.iter().filter(is_kept) {
-        let (path, original) = (project.show(path), project.show(original));
-        project.warn(&format!("{path} still holds the old text of {original}"));
+    for copy in outdated.iter().filter(is_kept) {
+        if !(copy.is_declared && replace(copy).is_ok()) {
+            let (path, original) = (project.show(&copy.path), project.show(&copy.original));
+            project.warn(&format!("{path} still holds the old text of {original}"));
+        }
     }
     Ok(build)
+}
+
+/// CMake never removes a copy, and makes some only once. A fresh tree would not have this text.
+fn replace(copy: &OutdatedCopy) -> io::Result<()> {
+    fs::remove_file(&copy.path)?;
+    if copy.original.exists() {
+        fs::copy(&copy.original, &copy.path)?;
+    }
+    Ok(())
 }
 
 fn looks_current(copy: &OutdatedCopy) -> bool {
