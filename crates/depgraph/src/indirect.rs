@@ -1,6 +1,7 @@
 //! The steps that may reach a changed file through a string, a script, or a source that they take
 //! as data.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use petgraph::graph::NodeIndex;
@@ -42,10 +43,7 @@ impl Trace<'_> {
             touched.chain(borrowed(self.compiled_includers())).unzip();
         found.extend(strings.including(&paths));
 
-        let mut found: Vec<_> = found.into_iter().map(|(source, at)| (seeds[at], source)).collect();
-        found.sort_unstable();
-        found.dedup();
-        let entries = found.into_iter().flat_map(|(seed, source)| {
+        let entries = by_seed(found, &seeds).into_iter().flat_map(|(seed, source)| {
             let units = graph.scan.readers(source, &|_| true).into_iter();
             let steps = units.map(|unit| graph.unit_steps[unit]);
             guesses(seed, steps, "may be opened through a string in", source)
@@ -61,18 +59,24 @@ impl Trace<'_> {
         found.extend(mentions::find(paths, &graph.unscanned_texts(), Context::Directive));
 
         let mut entries = Vec::new();
-        for (script, at) in found {
-            let steps = self.readers(script).map(|(step, _)| step);
-            entries.extend(guesses(seeds[at], steps, WHY, script));
+        for (seed, script) in by_seed(found, seeds) {
+            entries.extend(guesses(seed, self.readers(script).map(|(step, _)| step), WHY, script));
         }
-        for (path, &seed) in paths.iter().zip(seeds) {
-            let vaguely = !graph.compiles(path);
-            for script in graph.scripts.iter().filter(|it| it.reached.matches(path, vaguely)) {
+        for script in &graph.scripts {
+            let matched = paths.iter().zip(seeds);
+            let matched =
+                matched.filter(|(path, _)| script.reached.matches(path, !graph.compiles(path)));
+            for &seed in matched.map(|(_, seed)| seed).collect::<BTreeSet<_>>() {
                 entries.extend(guesses(seed, script.steps.iter().copied(), WHY, &script.path));
             }
         }
         entries
     }
+}
+
+/// Each text once for a seed, however many of the seed's includers it names.
+fn by_seed<'t>(found: Vec<(&'t Path, usize)>, seeds: &[usize]) -> BTreeSet<(usize, &'t Path)> {
+    found.into_iter().map(|(text, at)| (seeds[at], text)).collect()
 }
 
 fn borrowed(includers: &[(PathBuf, usize)]) -> impl Iterator<Item = (&Path, usize)> + Clone {

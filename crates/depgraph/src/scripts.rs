@@ -25,7 +25,9 @@ pub(crate) fn follow(assembler: &mut Assembler<'_>, steps: &[Step]) -> Vec<Scrip
         let may_be_script = |path: &&PathBuf| match step.kind {
             // As the value of a macro, for the program to start.
             StepKind::Compile => has_extension(path, &["py"]),
-            _ => is_script(path) || path.extension().is_none(),
+            // What CMake writes for `check-*` and `install-*` targets leads to most of the project.
+            _ if path.extension().is_none() => !path.starts_with(assembler.build_dir),
+            _ => is_script(path) && !path.ends_with("cmake_install.cmake"),
         };
         for path in step.named.read.iter().filter(may_be_script) {
             let by_script = runs.entry(&step.named.python_path).or_default();
