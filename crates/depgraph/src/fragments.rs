@@ -40,6 +40,8 @@ impl BuildGraph {
             let extension = file.extension().unwrap_or_default().as_bytes();
             parts.by_extension.entry(extension).or_default().push(position);
         }
+        // Nor is another project's folder one of data.
+        parts.by_folder.retain(|folder, _| !folder.join("CMakeLists.txt").exists());
         if parts.by_extension.is_empty() {
             return Vec::new();
         }

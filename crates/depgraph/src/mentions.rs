@@ -1,9 +1,8 @@
 //! Finds files that are named in text rather than by the build: a kernel that is compiled at run
 //! time, a table that a script opens.
 
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
@@ -11,7 +10,7 @@ use rocsift_cache::Store;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::embedded;
-use crate::includers::included_name;
+use crate::includers::{included_path, tail_of};
 
 /// Where in a text a file's name counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,12 +90,10 @@ impl<'a> Strings<'a> {
         let mut found = Vec::new();
         for (source, words) in &self.extracts {
             for included in lines(words).filter_map(|line| line.strip_prefix(b"#")) {
-                let included = Path::new(OsStr::from_bytes(included));
-                let tail: PathBuf =
-                    included.iter().skip_while(|it| *it == ".." || *it == ".").collect();
+                let tail = tail_of(included);
                 let namesakes = by_name.get(tail.file_name().unwrap_or_default().as_bytes());
                 let fitting =
-                    namesakes.into_iter().flatten().filter(|&&it| files[it].ends_with(&tail));
+                    namesakes.into_iter().flatten().filter(|&&it| files[it].ends_with(tail));
                 found.extend(fitting.map(|&file| (*source, file)));
             }
         }
@@ -185,7 +182,7 @@ fn counts(before: &[u8], after: &[u8], context: Context) -> bool {
     let line = before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..].trim_ascii_start();
     match context {
         Context::String => {
-            !line.starts_with(b"//") && included_name(line).is_none() && line.contains(&b'"')
+            !line.starts_with(b"//") && included_path(line).is_none() && line.contains(&b'"')
         }
         Context::Anywhere => !line.starts_with(b"#"),
         Context::Directive => {

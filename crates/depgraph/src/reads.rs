@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Links;
 use crate::evidence::log_path;
 use crate::graph::{BuildGraph, Feed};
-use crate::includers::Includers;
+use crate::includers;
 use crate::kinds::{Role, is_c_family, is_script};
 use crate::mentions::{self, Context};
 
@@ -201,12 +201,13 @@ impl<'g> Reads<'g> {
     }
 }
 
-/// The files that each of `files` may include, judged by their names alone.
+/// The files that each of `files` may include, judged by their paths alone.
 fn includes(files: Vec<&Path>) -> FxHashMap<&Path, Vec<&Path>> {
-    let includers = Includers::new(&files, None);
     let mut includes: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for file in files {
-        includers.of(file).for_each(|includer| includes.entry(includer).or_default().push(file));
+    for (file, includers) in includers::among(&files, None) {
+        for includer in includers {
+            includes.entry(includer).or_default().push(Path::new(file));
+        }
     }
     includes
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::graph::{BuildGraph, Feed};
 use crate::impact::Impact;
-use crate::includers::Includers;
+use crate::includers;
 use crate::kinds::is_c_family;
 use crate::step::StepKind;
 
@@ -114,7 +114,7 @@ impl BuildGraph {
         trace
     }
 
-    /// The files that include a seed, by names alone, each with that seed's position.
+    /// The files that include a seed, by paths alone, each with that seed's position.
     fn includers(&self, seeds: &[Seed], project_files: &[PathBuf]) -> Vec<(PathBuf, usize)> {
         let mut frontier: Vec<_> = (seeds.iter().enumerate())
             .filter(|(_, seed)| seed.kind != SeedKind::Step && is_c_family(&seed.path))
@@ -124,16 +124,14 @@ impl BuildGraph {
             return Vec::new();
         }
         let files = project_files.iter().map(PathBuf::as_path);
-        let files: Vec<_> = files.filter(|path| is_c_family(path)).collect();
-        let index = Includers::new(&files, self.cache_dir.as_deref());
+        let files = files.filter(|path| is_c_family(path));
+        let files: Vec<_> = files.chain(frontier.iter().map(|(path, _)| *path)).collect();
+        let index = includers::among(&files, self.cache_dir.as_deref());
         let mut seen: FxHashSet<_> = frontier.iter().map(|(path, _)| path.as_os_str()).collect();
-        let (mut found, mut names) = (Vec::new(), FxHashSet::default());
+        let mut found = Vec::new();
         while let Some((path, seed)) = frontier.pop() {
-            // Namesakes have the same includers.
-            if !names.insert(path.file_name()) {
-                continue;
-            }
-            for includer in index.of(path).filter(|includer| seen.insert(includer.as_os_str())) {
+            let includers = index.get(path.as_os_str()).into_iter().flatten();
+            for &includer in includers.filter(|includer| seen.insert(includer.as_os_str())) {
                 frontier.push((includer, seed));
                 found.push((includer, seed));
             }
