@@ -9,6 +9,7 @@ mod manifests;
 mod measure;
 mod oracle;
 mod overhead;
+mod page;
 mod precision;
 mod row;
 mod scaling;
@@ -39,6 +40,7 @@ const GROUPS: &[Group] = &[
     ("ctest", overhead::ctest),
     ("pytest", overhead::pytest),
     ("gpus", gpus::rows),
+    ("page", page::rows),
     ("dependency-parser", dependency_parser::rows),
 ];
 
