@@ -72,7 +72,7 @@ fn verify_needs_a_build_and_finds_what_a_wrapper_hides() {
 #[test]
 fn mutation_counts_misses_and_leaves_the_project_alone() {
     require!("cmake", "ninja");
-    let reads = "#include <stdio.h>\nint main(void) { return fgetc(fopen(\"../x\" \".db\", \"r\")) != '0'; }";
+    let reads = "#include <stdio.h>\nint main(void) { return fgetc(fopen(\"../x.d\" \"b\", \"r\")) != '0'; }";
     let rule = "[[rule]]\npaths = ['*.db']\ntests = ['a']";
     let files = [("a.c", PASSES), ("b.c", reads), ("x.db", "0"), ("rocsift.toml", rule)];
     let project = Project::cmake("t(a a.c)\nt(b b.c)", &files);

@@ -52,7 +52,7 @@ fn a_run_that_cannot_start_leaves_no_earlier_verdict() {
 #[test]
 fn a_shadow_run_reports_what_selection_would_have_missed() {
     require!("cmake", "ninja");
-    let reads = "#include <stdio.h>\nint main(void) { return fgetc(fopen(\"../x\" \".db\", \"r\")) != '0'; }";
+    let reads = "#include <stdio.h>\nint main(void) { return fgetc(fopen(\"../x.d\" \"b\", \"r\")) != '0'; }";
     let rule = "[[rule]]\npaths = ['*.db']\ntests = ['a']";
     let files = [("a.c", PASSES), ("b.c", reads), ("x.db", "0"), ("rocsift.toml", rule)];
     let project = Project::cmake("t(a a.c)\nt(b b.c)", &files);

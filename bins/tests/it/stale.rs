@@ -64,9 +64,19 @@ fn a_copy_of_an_earlier_edit_is_still_a_copy() {
 }
 
 #[test]
-fn a_copy_that_cmake_makes_only_once_is_named_and_keeps_its_time() {
+fn a_copy_that_cmake_makes_only_once_is_replaced() {
     require!("cmake", "ninja");
     let project = copying("NOT EXISTS ${CMAKE_BINARY_DIR}/include");
+    project.sh("echo '#define V 1' > src/v.h");
+    project.expect(1, "rocsift run --base base --out out");
+    assert_eq!(project.results("out"), "a=failed b=failed");
+}
+
+#[test]
+fn one_of_several_namesakes_is_only_named_and_keeps_its_time() {
+    require!("cmake", "ninja");
+    let project = copying("NOT EXISTS ${CMAKE_BINARY_DIR}/include");
+    project.sh("cp src/v.h build/v.h");
     let time = || project.sh("stat -c %y build/include/lib/v.h");
     let before = time();
     project.sh("echo '#define V (0)' > src/v.h && touch -r build/include/lib/v.h src/v.h");

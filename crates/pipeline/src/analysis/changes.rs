@@ -83,7 +83,9 @@ impl Changes {
             } else if let Some(script) = compiler {
                 self.standings[position] = Standing::NamedIn(script.into());
             }
-            let is_declared = copies.len() == 1 && build_files.copies(&file.path);
+            // Where the build tree holds the sources, the namesake may be one of the user's files.
+            let is_apart = !project.root.starts_with(graph.build_dir());
+            let is_declared = is_apart && copies.len() == 1 && build_files.copies(&file.path);
             for copy in copies {
                 self.add_copy(project, diff, file, copy, is_declared);
             }
