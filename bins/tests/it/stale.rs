@@ -69,7 +69,7 @@ fn a_copy_that_cmake_makes_only_once_is_replaced() {
     let project = copying("NOT EXISTS ${CMAKE_BINARY_DIR}/include");
     project.sh("echo '#define V 1' > src/v.h");
     project.expect(1, "rocsift run --base base --out out");
-    assert_eq!(project.results("out"), "a=failed b=failed");
+    assert_eq!(project.results("out"), "a=failed b=passed");
 }
 
 #[test]
