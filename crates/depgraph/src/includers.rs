@@ -41,13 +41,15 @@ impl<'a> Namesakes<'_, 'a> {
         self.files.sort_unstable_by_key(|file| file.as_os_str());
         self.files.dedup_by_key(|file| file.as_os_str());
         let mut includers = vec![Vec::new(); self.files.len()];
-        let mut fitting = FxHashMap::default();
+        let (by_tail, mut fitting) = (self.by_tail(), FxHashMap::default());
         for &(includer, directive) in &self.directives {
             match self.beside(includer, directive) {
                 Some(file) => includers[file].push(includer),
-                None => (fitting.entry(directive).or_insert_with(|| self.fitting(&directive[1..])))
-                    .iter()
-                    .for_each(|&file| includers[file].push(includer)),
+                None => (fitting
+                    .entry(directive)
+                    .or_insert_with(|| self.fitting(&directive[1..], &by_tail)))
+                .iter()
+                .for_each(|&file| includers[file].push(includer)),
             }
         }
         self.files.iter().map(|file| file.as_os_str()).zip(includers).collect()
@@ -62,11 +64,23 @@ impl<'a> Namesakes<'_, 'a> {
         (path != includer && path.symlink_metadata().is_ok_and(|it| it.is_file())).then_some(file)
     }
 
+    /// The files by each end of their path that follows a slash. Thousands may share a name.
+    fn by_tail(&self) -> FxHashMap<&'a [u8], Vec<usize>> {
+        let mut by_tail: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (at, file) in self.files.iter().enumerate().filter(|_| self.files.len() > 1) {
+            let path = file.as_os_str().as_bytes();
+            for slash in memchr::memchr_iter(b'/', path) {
+                by_tail.entry(&path[slash + 1..]).or_default().push(at);
+            }
+        }
+        by_tail
+    }
+
     /// The files that end as `path` does. If none does, the build may have put any of them there.
-    fn fitting(&self, path: &[u8]) -> Vec<usize> {
-        let (tail, all) = (tail_of(path), 0..self.files.len());
-        let fitting: Vec<_> = all.clone().filter(|&at| self.files[at].ends_with(tail)).collect();
-        let is_link = |&at: &usize| self.files.len() > 1 && self.files[at].is_symlink();
+    fn fitting(&self, path: &[u8], by_tail: &FxHashMap<&[u8], Vec<usize>>) -> Vec<usize> {
+        let (tail, all) = (tail_of(path).as_os_str().as_bytes(), 0..self.files.len());
+        let fitting = by_tail.get(tail).cloned().unwrap_or_default();
+        let is_link = |&at: &usize| self.files[at].is_symlink();
         if fitting.is_empty() || fitting.iter().any(is_link) { all.collect() } else { fitting }
     }
 }
