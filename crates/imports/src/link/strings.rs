@@ -174,12 +174,16 @@ impl Linker {
         if is_file_like && name != tail && self.disk.project.is_none() {
             edges.leaf(Use::Name(name.to_owned()), false);
         }
-        for place in places.into_iter().filter(|place| place.ends_with(tail)) {
+        let places: Vec<_> = places.into_iter().filter(|place| place.ends_with(tail)).collect();
+        let are_few = self.most_followed.is_none_or(|most| places.len() <= most);
+        for place in places {
             match self.disk.is_folder(&place) {
                 Some(true) if role == Role::Held || self.holds_code(origin, &place) => {}
                 Some(true) => self.link_folder(origin, place, "**", false, edges),
                 _ => {
-                    self.link_text(&place, edges);
+                    if are_few {
+                        self.link_text(&place, edges);
+                    }
                     edges.file(place, sure);
                 }
             }

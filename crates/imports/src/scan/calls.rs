@@ -135,6 +135,12 @@ impl<'a> Walker<'a> {
             "str" | "sorted" | "list" | "tuple" | "set" | "frozenset" | "reversed" | "as_file"
             | "fsencode" | "dedent" => self.any_of(args.first()),
             "dirname" => self.any_of(args.first()).map(text::parent),
+            "splitext" => {
+                let mut parts =
+                    self.any_of(args.first()).map(|it| text::without_extension(it).into());
+                self.add(&mut parts, Values::unknown());
+                Values { is_container: true, ..parts }
+            }
             "basename" => self.any_of(args.first()).map(last_part),
             "isdir" | "print" => {
                 self.any_of(args);

@@ -126,9 +126,9 @@ pub(super) fn document(source: &str) -> Facts {
     facts
 }
 
-/// The words of a data file that look like a module's or a file's name.
+/// The code in a data file, and its words that look like a module's or a file's name.
 pub(super) fn data(source: &str) -> Facts {
-    let mut facts = Facts::default();
+    let mut facts = document(source);
     let is_name = |word: &&str| {
         word.len() < 1024
             && text::extension(word).is_some_and(|end| end.starts_with(char::is_alphabetic))

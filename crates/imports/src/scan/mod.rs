@@ -68,7 +68,7 @@ pub(crate) enum Language {
     Shell,
     /// A document or a notebook, whose examples a test may run.
     Document,
-    /// Settings or a manifest, which may name modules and files.
+    /// Settings, a list or a template, which may name modules and files.
     Data,
 }
 
@@ -95,14 +95,19 @@ impl Language {
     pub(crate) fn of_text(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()? {
             "md" | "rst" | "ipynb" => Some(Self::Document),
-            "json" | "yaml" | "yml" => Some(Self::Data),
+            "txt" if path.ends_with("CMakeLists.txt") => None,
+            "json" | "yaml" | "yml" | "toml" | "ini" | "conf" | "txt" | "csv" | "list" | "xml"
+            | "j2" | "jinja" | "jinja2" => Some(Self::Data),
             _ => None,
         }
     }
 
-    /// The language that a file without an extension names in its `#!` line.
+    /// The language that a file without an extension names in its `#!` line. A makefile's words
+    /// are much like a shell's.
     fn of_script(path: &Path) -> Option<Self> {
-        if path.extension().is_some() || !path.is_file() {
+        if is_makefile(path) {
+            return Some(Self::Shell);
+        } else if path.extension().is_some() || !path.is_file() {
             return None;
         }
         let mut start = Vec::new();
@@ -113,6 +118,11 @@ impl Language {
             _ => None,
         }
     }
+}
+
+fn is_makefile(path: &Path) -> bool {
+    ["GNUmakefile", "makefile", "Makefile"].iter().any(|name| path.ends_with(name))
+        || path.extension().is_some_and(|extension| extension == "mk")
 }
 
 /// Reads a file. One that is absent says nothing.

@@ -99,6 +99,15 @@ impl<'a> Walker<'a> {
     fn assign(&mut self, target: &'a Expr, value: &'a Expr) {
         match target {
             _ if self.is_search_path(target) => self.extend_search_path(value),
+            // Under its second name, any module of the package may be imported.
+            Expr::Subscript(entry)
+                if self.scopes.dotted(self.scope, &entry.value).as_deref()
+                    == Some("sys.modules")
+                    && self.scopes.is_imported(self.scope, value) =>
+            {
+                let package = self.scopes.dotted(self.scope, value).unwrap_or_default();
+                self.facts.imports.insert(format!("{package}.{HOLE}"));
+            }
             // These are names within the module, whatever else they may look like.
             Expr::Name(name) if name.id == "__slots__" => {}
             Expr::Name(name) if !self.in_class => {
