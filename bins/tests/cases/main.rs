@@ -44,11 +44,21 @@ fn main() -> std::process::ExitCode {
 
 fn check(case: &Case) {
     require!("cmake", "ninja", "lit", "pytest");
-    if case.get("cmake").is_some_and(|args| args.contains("hipcc")) {
-        require!("hipcc");
+    let texts = case.base.iter().map(|(_, text)| text.as_str()).chain(case.get("cmake"));
+    let mentions = |word: &str| texts.clone().any(|text| text.contains(word));
+    for (word, program) in [
+        ("hipcc", "hipcc"),
+        ("clang-19", "clang-19"),
+        ("Fortran", "gfortran"),
+        ("PkgConfig", "pkg-config"),
+        ("COMMAND make ", "make"),
+        ("COMMAND perl ", "perl"),
+    ] {
+        if mentions(word) {
+            require!(program);
+        }
     }
-    let needs_gtest = case.base.iter().any(|(_, text)| text.contains("find_package(GTest"));
-    if needs_gtest
+    if mentions("find_package(GTest")
         && !rocsift_testkit::available("GoogleTest", Path::new("/usr/include/gtest").is_dir())
     {
         return;

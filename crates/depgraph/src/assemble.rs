@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
@@ -58,6 +59,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
         units,
         unit_steps,
         scan,
+        strings: OnceLock::new(),
         guesses,
         scripts,
         pending,
@@ -221,11 +223,13 @@ impl<'a> Assembler<'a> {
                 self.add_path(vertex, path, Feed::Folder);
             }
         }
-        for library in &step.named.libraries {
-            for name in [format!("lib{library}.a"), format!("lib{library}.so")] {
-                let files =
-                    self.outputs_by_name.get(OsStr::new(&name)).cloned().unwrap_or_default();
-                files.into_iter().for_each(|file| self.feed(file.0, vertex, Feed::Undeclared));
+        for name in &step.named.libraries {
+            let built = self.outputs_by_name.get(OsStr::new(name)).cloned().unwrap_or_default();
+            built.into_iter().for_each(|file| self.feed(file.0, vertex, Feed::Undeclared));
+            for folder in &step.named.library_path {
+                if !folder.starts_with(self.build_dir) || self.root.starts_with(self.build_dir) {
+                    self.add_path(vertex, &folder.join(name), Feed::Undeclared);
+                }
             }
         }
     }

@@ -19,8 +19,10 @@ pub(crate) struct Named {
     pub(crate) copied: Vec<PathBuf>,
     /// Files and folders that it writes.
     pub(crate) written: Vec<PathBuf>,
-    /// The `foo` of each `-lfoo`.
+    /// The files that each `-lfoo` may mean.
     pub(crate) libraries: Vec<String>,
+    /// The folders of `-L`.
+    pub(crate) library_path: Vec<PathBuf>,
     /// The folders of `PYTHONPATH`, and the working folder of `python -m`.
     pub(crate) python_path: Vec<PathBuf>,
 }
@@ -71,6 +73,13 @@ impl Reader<'_> {
             }
             [_, b"-E", tool, operands @ ..] if is_copier(tool) => self.copy(operands, false),
             [program, operands @ ..] if is_copier(program) => self.copy(operands, false),
+            [program, operands @ ..] if is_make(program) => {
+                let folder = operands.windows(2).rfind(|pair| pair[0] == b"-C");
+                let folder = self.path(folder.map_or(b".", |pair| pair[1]));
+                let makefiles = ["GNUmakefile", "makefile", "Makefile"].map(|it| folder.join(it));
+                self.named.read.extend(makefiles);
+                self.arguments(words, depth);
+            }
             _ => self.arguments(words, depth),
         }
     }
@@ -104,7 +113,8 @@ impl Reader<'_> {
                 _ if word == b">" => {}
                 b">" | b"-o" => self.named.written.push(self.path(word)),
                 // A search path is not read as a whole.
-                b"-I" | b"-L" | b"-isystem" | b"-MF" | b"-MT" => {}
+                b"-L" => self.named.library_path.push(self.path(word)),
+                b"-I" | b"-isystem" | b"-MF" | b"-MT" => {}
                 b"-c" if word.contains(&b' ') && depth < MOST_NESTED_SHELLS => {
                     self.line(word, depth + 1);
                 }
@@ -128,6 +138,9 @@ impl Reader<'_> {
     }
 
     fn argument(&mut self, word: &[u8]) {
+        if let [b'-', b'L', folder @ ..] = word {
+            self.named.library_path.push(self.path(folder));
+        }
         let is_search_path =
             [b"-I".as_slice(), b"-L", b"-Wl,-rpath", b"PATH=", b"LD_LIBRARY_PATH="]
                 .iter()
@@ -139,8 +152,13 @@ impl Reader<'_> {
             let folders = folders.split(|&byte| byte == b':').map(|folder| self.path(folder));
             self.named.python_path.extend(folders.collect::<Vec<_>>());
         }
-        if let Some(library) = word.strip_prefix(b"-l") {
-            self.named.libraries.push(String::from_utf8_lossy(library).into_owned());
+        let flags = word.split(|&byte| byte == b',');
+        for library in flags.filter_map(|flag| flag.strip_prefix(b"-l")) {
+            let library = String::from_utf8_lossy(library);
+            self.named.libraries.extend(match library.strip_prefix(':') {
+                Some(file) => vec![file.to_owned()],
+                None => vec![format!("lib{library}.a"), format!("lib{library}.so")],
+            });
         }
         let is_separator = |byte: &u8| b"=,;:".contains(byte);
         let whole = word.iter().any(is_separator).then_some(word);
@@ -162,10 +180,17 @@ impl Reader<'_> {
     }
 }
 
+fn file_name(program: &[u8]) -> &[u8] {
+    program.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
+fn is_make(program: &[u8]) -> bool {
+    matches!(file_name(program), b"make" | b"gmake")
+}
+
 fn is_copier(program: &[u8]) -> bool {
-    let name = program.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     matches!(
-        name,
+        file_name(program),
         b"cp"
             | b"rsync"
             | b"ln"
@@ -241,7 +266,7 @@ mod tests {
     fn finds_linker_scripts_and_libraries() {
         let named = read("/nowhere/cc -Wl,--version-script=../v.map -T../t.ld -Wl,-rpath,/x -lfoo");
         assert_eq!(named.read, paths(&["cc", "v.map", "t.ld"]));
-        assert_eq!(named.libraries, ["foo"]);
+        assert_eq!(named.libraries, ["libfoo.a", "libfoo.so"]);
     }
 
     #[test]

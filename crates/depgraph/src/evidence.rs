@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::assemble::Assembler;
 use crate::graph::{BuildGraph, Feed, FileId};
-use crate::kinds::{Role, is_c_family, is_compiled_code, is_document, is_script};
+use crate::kinds::{Role, has_extension, is_c_family, is_compiled_code, is_document, is_script};
 use crate::stale::modified;
 use crate::step::{Step, StepKind};
 
@@ -20,6 +20,8 @@ use crate::step::{Step, StepKind};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Kind {
     CFamily,
+    Cython,
+    Fortran,
     Extension(OsString),
 }
 
@@ -27,6 +29,10 @@ impl Kind {
     fn of(path: &Path) -> Self {
         if is_c_family(path) {
             Self::CFamily
+        } else if has_extension(path, &["pyx", "pxd", "pxi"]) {
+            Self::Cython
+        } else if has_extension(path, &["f", "F", "f90", "F90", "f03", "f08", "for", "fi", "fh"]) {
+            Self::Fortran
         } else {
             Self::Extension(path.extension().unwrap_or_default().into())
         }
@@ -107,7 +113,10 @@ pub(crate) fn add_depfiles(
         let output = manifest.path(edge.outputs()[0]);
         let depfile = edge.depfile()?;
         // A compiler behind a wrapper includes files whether or not it writes a depfile.
-        if depfile.is_none() && step.kind != StepKind::Compile && !is_compiled_code(output) {
+        let compiles = step.kind == StepKind::Compile
+            || is_compiled_code(output)
+            || step.named.read.iter().any(|path| has_extension(path, &["pyx"]));
+        if depfile.is_none() && !compiles {
             continue;
         }
         let log =

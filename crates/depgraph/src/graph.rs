@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -13,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::evidence::Guesses;
 use crate::kinds::Role;
+use crate::mentions::Strings;
 use crate::scripts::Script;
 use crate::step::StepKind;
 use crate::{Error, Options, assemble};
@@ -138,6 +140,7 @@ pub struct BuildGraph {
     /// The step of each unit.
     pub(crate) unit_steps: Vec<NodeIndex>,
     pub(crate) scan: Scan,
+    pub(crate) strings: OnceLock<Strings>,
     pub(crate) guesses: Guesses,
     pub(crate) scripts: Vec<Script>,
     /// Generated files that are missing or out of date.
@@ -157,8 +160,14 @@ impl BuildGraph {
     /// Reads every step of the manifest, and scans the sources that they compile.
     pub fn new(manifest: Manifest, options: &Options) -> Result<Self, Error> {
         let mut graph = assemble::graph(manifest, options)?;
-        graph.add_implied_ties();
+        graph.add_implied_ties(options.table_only);
         Ok(graph)
+    }
+
+    /// What the strings of the scanned files may name.
+    pub(crate) fn strings(&self) -> &Strings {
+        let read = || Strings::of(self.scan.all_files().collect(), self.cache_dir.as_deref());
+        self.strings.get_or_init(read)
     }
 
     /// The manifest that the graph was made from.

@@ -21,8 +21,11 @@ use crate::step::StepKind;
 const CLOCK_SLACK: Duration = Duration::from_millis(10);
 
 impl BuildGraph {
-    pub(crate) fn add_implied_ties(&mut self) {
+    pub(crate) fn add_implied_ties(&mut self, table_only: bool) {
         let mut ties = [self.opened_by_name(), self.written_in_passing()].concat();
+        if !table_only {
+            ties.extend(self.loaded_by_name());
+        }
         ties.sort_unstable();
         ties.dedup();
         for (file, step) in ties {
@@ -48,7 +51,8 @@ impl BuildGraph {
         all
     }
 
-    /// Each output that a program's own source or a configured header names in a string, with that program's link step.
+    /// Each output that a program's own source or a configured header names in a string, with
+    /// that program's link step.
     fn opened_by_name(&self) -> Vec<(NodeIndex, NodeIndex)> {
         let wiring = &self.wiring;
         let may_be_opened = |file: &FileId, follows_slash: bool| match self.role(*file) {
@@ -84,6 +88,28 @@ impl BuildGraph {
                 let files = self.named(OsStr::from_bytes(word)).iter();
                 let files = files.filter(|file| may_be_opened(file, follows_slash));
                 ties.extend(files.flat_map(|file| links.iter().map(|&link| (file.0, link))));
+            }
+        }
+        ties
+    }
+
+    /// Each library or data file that any source or header names in a string, with the links that
+    /// take that code. Programs are left out: a compiler's library names every tool beside it.
+    fn loaded_by_name(&self) -> Vec<(NodeIndex, NodeIndex)> {
+        let wiring = &self.wiring;
+        let may_be_loaded = |file: &&FileId| match self.role(**file) {
+            Some(Role::SharedLibrary | Role::Alias) => true,
+            Some(Role::Data) => !is_c_family(self.path(**file)),
+            _ => false,
+        };
+        let mut ties = Vec::new();
+        for (source, word) in self.strings().words() {
+            for file in self.named(word).iter().filter(may_be_loaded) {
+                let units = self.scan.readers(source, &|_| true).into_iter();
+                let objects = units.flat_map(|unit| wiring.fed(self.unit_steps[unit]));
+                let steps = objects.flat_map(|object| wiring.fed(object));
+                let links = steps.filter(|&step| wiring.kind(step) == Some(StepKind::Link));
+                ties.extend(links.map(|link| (file.0, link)));
             }
         }
         ties

@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use petgraph::graph::NodeIndex;
+use rocsift_imports::Resolver;
+use rustc_hash::FxHashMap;
 
-use crate::kinds::is_script;
-use crate::mentions::{self, Context, Strings};
+use crate::kinds::{has_extension, is_c_family, is_document, is_script};
+use crate::mentions::{self, Context};
+use crate::templates;
 use crate::trace::{Entry, SeedKind, Trace, Via};
 
 /// Changed files and files that include one, each with the position of its seed.
@@ -17,7 +20,7 @@ struct Touched<'t> {
 }
 
 impl Trace<'_> {
-    pub(crate) fn indirect_entries(&self) -> Vec<Entry> {
+    pub(crate) fn indirect_entries(&self, project_files: &[PathBuf]) -> Vec<Entry> {
         let files = self.seeds.iter().enumerate().filter(|(_, seed)| seed.kind != SeedKind::Step);
         let files = files.map(|(index, seed)| (seed.path.as_path(), index));
         let includers = borrowed(self.uncompiled_includers());
@@ -29,14 +32,22 @@ impl Trace<'_> {
         let taken = includers.flat_map(|(path, seed)| {
             guesses(seed, self.readers(path).map(|(step, _)| step), "is included by", path)
         });
-        taken.chain(self.through_strings(&touched)).chain(self.through_scripts(&touched)).collect()
+        taken
+            .chain(self.through_strings(&touched, project_files))
+            .chain(self.through_scripts(&touched))
+            .collect()
     }
 
-    fn through_strings(&self, Touched { paths, seeds }: &Touched<'_>) -> Vec<Entry> {
+    fn through_strings(
+        &self,
+        Touched { paths, seeds }: &Touched<'_>,
+        project_files: &[PathBuf],
+    ) -> Vec<Entry> {
         let graph = self.graph;
-        let strings = Strings::of(graph.scan.all_files().collect(), graph.cache_dir.as_deref());
+        let strings = graph.strings();
         let mut found = mentions::find(paths, &strings.candidates(paths), Context::String);
         found.extend(graph.fragments(paths));
+        found.extend(self.through_named_files(paths, project_files));
 
         let touched = paths.iter().copied().zip(seeds.iter().copied());
         let (paths, seeds): (Vec<_>, Vec<_>) =
@@ -51,12 +62,46 @@ impl Trace<'_> {
         entries.collect()
     }
 
+    /// Pairs of a source that names a script or settings which lead to one of `files`, and that
+    /// file's position.
+    fn through_named_files(
+        &self,
+        files: &[&Path],
+        project_files: &[PathBuf],
+    ) -> Vec<(&Path, usize)> {
+        if files.iter().all(|file| is_c_family(file) || is_document(file)) {
+            return Vec::new();
+        }
+        let leads_on = |path: &Path| has_extension(path, &["py", "sh", "yaml", "yml", "json"]);
+        let mut naming: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (source, word) in self.graph.strings().words() {
+            if leads_on(word.as_ref()) {
+                naming.entry(word).or_default().push(source);
+            }
+        }
+        let sources_of = |path: &Path| naming.get(path.file_name()?);
+        let named =
+            project_files.iter().map(PathBuf::as_path).filter(|it| sources_of(it).is_some());
+        let (scripts, settings): (Vec<_>, Vec<_>) = named.partition(|path| is_script(path));
+
+        let mut found = templates::including(files, &settings);
+        let mut resolver = Resolver::new(Vec::new(), &[], &[]);
+        for script in scripts {
+            let reached = resolver.reach(&[script.into()]);
+            let positions = (0..files.len()).filter(|&at| reached.paths.contains(files[at]));
+            found.extend(positions.map(|at| (script, at)));
+        }
+        let to_sources =
+            |(named, at)| sources_of(named).into_iter().flatten().map(move |&it| (it, at));
+        found.into_iter().flat_map(to_sources).collect()
+    }
+
     fn through_scripts(&self, Touched { paths, seeds }: &Touched<'_>) -> Vec<Entry> {
         const WHY: &str = "may be opened by";
         let graph = self.graph;
         let scripts = graph.wiring.by_path.keys().map(Path::new).filter(|path| is_script(path));
         let mut found = mentions::find(paths, &scripts.collect::<Vec<_>>(), Context::Anywhere);
-        found.extend(mentions::find(paths, &graph.unscanned_texts(), Context::Directive));
+        found.extend(templates::including(paths, &graph.unscanned_texts()));
 
         let mut entries = Vec::new();
         for (seed, script) in by_seed(found, seeds) {

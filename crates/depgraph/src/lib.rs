@@ -38,6 +38,7 @@ mod scripts;
 mod stale;
 mod step;
 mod table;
+mod templates;
 mod trace;
 mod verify;
 mod witness;

@@ -1,8 +1,9 @@
 //! Finds files that are named in text rather than by the build: a kernel that is compiled at run
 //! time, a table that a script opens.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
@@ -11,6 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::embedded;
 use crate::includers::{included_path, tail_of};
+
+pub(crate) const DIRECTIVES: [&str; 4] = ["include", "import", "extends", "input"];
 
 /// Where in a text a file's name counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,13 +59,13 @@ pub(crate) fn find<'a>(
 }
 
 /// What the strings of each source may name. It is kept until the source changes.
-pub(crate) struct Strings<'a> {
+pub(crate) struct Strings {
     /// A line for each word with a dot, and one with `#` in front for each path that is included.
-    extracts: Vec<(&'a Path, Vec<u8>)>,
+    extracts: Vec<(PathBuf, Vec<u8>)>,
 }
 
-impl<'a> Strings<'a> {
-    pub(crate) fn of(sources: Vec<&'a Path>, cache_dir: Option<&Path>) -> Self {
+impl Strings {
+    pub(crate) fn of(sources: Vec<&Path>, cache_dir: Option<&Path>) -> Self {
         let extract = |text: &[u8]| {
             let after_quotes = quoting_lines(text).flat_map(|line| line.splitn(2, is_quote).nth(1));
             let mut lines = distinct_lines(after_quotes.flat_map(dotted_words).collect());
@@ -71,21 +74,28 @@ impl<'a> Strings<'a> {
         };
         let extracts = Store::new(cache_dir, "mentions.bin", 2).extracts(&sources, extract);
         let extracts = extracts.into_iter().map(Option::unwrap_or_default);
-        Self { extracts: sources.into_iter().zip(extracts).collect() }
+        Self { extracts: sources.into_iter().map(Into::into).zip(extracts).collect() }
+    }
+
+    /// Pairs of a source and a word with a dot in its strings.
+    pub(crate) fn words(&self) -> impl Iterator<Item = (&Path, &OsStr)> {
+        self.extracts.iter().flat_map(|(source, words)| {
+            lines(words).map(|word| (source.as_path(), OsStr::from_bytes(word)))
+        })
     }
 
     /// The sources in which [`find`] may find one of `files`.
-    pub(crate) fn candidates(&self, files: &[&Path]) -> Vec<&'a Path> {
+    pub(crate) fn candidates(&self, files: &[&Path]) -> Vec<&Path> {
         let names = files.iter().map(|file| file.file_name().unwrap_or_default().as_bytes());
         let wanted: Option<FxHashSet<_>> = names.map(|name| dotted_words(name).next()).collect();
         let has_wanted = |words: &[u8]| {
             wanted.as_ref().is_none_or(|wanted| lines(words).any(|word| wanted.contains(word)))
         };
-        self.extracts.iter().filter(|(_, words)| has_wanted(words)).map(|it| it.0).collect()
+        self.extracts.iter().filter(|(_, words)| has_wanted(words)).map(|it| &*it.0).collect()
     }
 
     /// Pairs of a source with code in a string that includes one of `files`, and its position.
-    pub(crate) fn including(&self, files: &[&Path]) -> Vec<(&'a Path, usize)> {
+    pub(crate) fn including(&self, files: &[&Path]) -> Vec<(&Path, usize)> {
         let by_name = by_name(files);
         let mut found = Vec::new();
         for (source, words) in &self.extracts {
@@ -94,7 +104,7 @@ impl<'a> Strings<'a> {
                 let namesakes = by_name.get(tail.file_name().unwrap_or_default().as_bytes());
                 let fitting =
                     namesakes.into_iter().flatten().filter(|&&it| files[it].ends_with(tail));
-                found.extend(fitting.map(|&file| (*source, file)));
+                found.extend(fitting.map(|&file| (source.as_path(), file)));
             }
         }
         found
@@ -171,7 +181,7 @@ fn is_quote(byte: &u8) -> bool {
     *byte == b'"'
 }
 
-fn is_in_name(byte: &u8) -> bool {
+pub(crate) fn is_in_name(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
@@ -187,9 +197,7 @@ fn counts(before: &[u8], after: &[u8], context: Context) -> bool {
         Context::Anywhere => !line.starts_with(b"#"),
         Context::Directive => {
             let line = line[line.len().saturating_sub(256)..].to_ascii_lowercase();
-            ["include", "import", "extends", "input"]
-                .iter()
-                .any(|word| memchr::memmem::find(&line, word.as_bytes()).is_some())
+            DIRECTIVES.iter().any(|word| memchr::memmem::find(&line, word.as_bytes()).is_some())
         }
     }
 }

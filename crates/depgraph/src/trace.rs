@@ -97,7 +97,7 @@ pub struct Trace<'g> {
 
 impl BuildGraph {
     /// Finds the steps that read `seeds`. `project_files` are the project's own files: among them
-    /// may be kernels that no step compiles, but that include a seed and are read at run time.
+    /// may be kernels and scripts that lead to a seed, and that a program reads when it runs.
     pub fn trace(&self, seeds: Vec<Seed>, project_files: &[PathBuf]) -> Trace<'_> {
         let (compiled_includers, uncompiled_includers) = (self.includers(&seeds, project_files))
             .into_par_iter()
@@ -110,7 +110,7 @@ impl BuildGraph {
             .iter()
             .enumerate()
             .flat_map(|(index, seed)| trace.direct_entries(index, seed));
-        trace.entries = direct.chain(trace.indirect_entries()).collect();
+        trace.entries = direct.chain(trace.indirect_entries(project_files)).collect();
         trace
     }
 

@@ -60,8 +60,11 @@ const ASKED_WITH_VALUE: &str = "-target -arch -isysroot --sysroot -B -F -A --con
 
 /// Flags whose value is the next word, and which leave the preprocessor alone.
 const IGNORED_WITH_VALUE: &str = "-MF -MT -MQ -MJ -mllvm -Xlinker -Xassembler -Xoffload-linker -L -l \
-    -T -u -z -e --param -dumpbase -dumpdir -dumpbase-ext -aux-info --serialize-diagnostics -load \
+    -T -u -z -e --param -dumpbase -dumpdir -dumpbase-ext -aux-info --serialize-diagnostics \
     -add-plugin -plugin -dependency-file -Xcuda-ptxas -Xanalyzer -rpath -framework -wrapper";
+
+/// The same, where the value is a file that the compiler reads.
+const READING_VALUE: &str = "-load -mlink-builtin-bitcode -mlink-bitcode-file";
 
 /// The starts of flags that leave the preprocessor alone, or that would make a query write files.
 const IGNORED: &[&str] = &[
@@ -244,8 +247,9 @@ impl Flags {
             self.named.push(value.to_vec());
         }
         if is_listed(IGNORED_WITH_VALUE, word) {
-            let value = rest.next().filter(|_| word == b"-load");
-            self.named.extend(value.map(<[u8]>::to_vec));
+            rest.next();
+        } else if is_listed(READING_VALUE, word) {
+            self.named.extend(rest.next().map(<[u8]>::to_vec));
         } else if is_listed(ASKED_WITH_VALUE, word) {
             let value = rest.next().unwrap_or_default();
             self.named.extend(names_a_file(word).then(|| value.to_vec()));

@@ -244,7 +244,12 @@ fn named_files(flags: &Flags, driver: &Driver, response_files: &[PathBuf]) -> Ve
     let programs = driver.program.iter().filter(|word| word.contains(&b'/') && word[0] != b'-');
     let names = in_settings.chain(in_flags).chain(programs.map(Vec::as_slice));
     let files = names.filter(|name| !name.is_empty()).map(|name| absolute(&driver.directory, name));
-    files.chain(response_files.iter().cloned()).collect()
+    // The compiler takes a precompiled header in place of the one that it is told to include.
+    let included = flags.settings.iter().filter(|setting| setting.kind == Kind::Include);
+    let included = included.map(|setting| absolute(&driver.directory, &setting.value));
+    let precompiled =
+        included.flat_map(|it| ["gch", "pch"].map(|end| it.with_added_extension(end)));
+    files.chain(precompiled).chain(response_files.iter().cloned()).collect()
 }
 
 impl Language {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rocsift_baseline::BuildTree;
 use rocsift_change::ChangedFile;
-use rocsift_depgraph::{BuildGraph, Trace, is_c_family};
+use rocsift_depgraph::{BuildGraph, Trace};
 use rocsift_ninja::Manifest;
 use rocsift_selector::{Change, Widening};
 
@@ -131,8 +131,8 @@ impl<'a> Analysis<'a> {
                 }
             }
         }
-        let has_sources = changes.seeds.iter().any(|seed| is_c_family(&seed.path));
-        let files = if has_sources { project_files(project, diff)? } else { Vec::new() };
+        let files =
+            if changes.seeds.is_empty() { Vec::new() } else { project_files(project, diff)? };
         let trace = graph.trace(changes.seeds.clone(), &files);
         Ok(Self { diff, graph: Some(graph), trace: Some(trace), changes })
     }
