@@ -72,7 +72,7 @@ fn draft(project: &Project<'_>) -> Result<String, Error> {
         ),
         setting("build-dir", build_dir, "build"),
     );
-    let found = rocsift_runner::discover(&suites::tree(project, None, Vec::new())?);
+    let found = rocsift_runner::discover(&suites::tree(project, None, &Default::default())?);
     if found.is_empty() {
         text += COMMAND_SUITE;
     }

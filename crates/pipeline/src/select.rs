@@ -32,7 +32,7 @@ pub fn select(request: &Request, observer: Observer<'_>) -> Result<Plan, Error> 
     let diff = Diff::find(&project, &[])?;
     let build = Build::load(&project, &diff)?;
     let analysis = Analysis::new(&project, build.as_ref(), &diff)?;
-    let mut suites = Suites::list(&project, analysis.graph, diff.deleted())?;
+    let mut suites = Suites::list(&project, analysis.graph, &diff)?;
 
     let lanes = |suites: &Suites, any_needs_gpu: bool| {
         if !claimed.is_empty() {

@@ -1,13 +1,12 @@
 //! Finds and lists a project's suites.
 
-use std::path::PathBuf;
-
 use rayon::prelude::*;
 use rocsift_depgraph::BuildGraph;
 use rocsift_runner::Tree;
 use rocsift_selector::{self as selector, Catalog, Needs, Rules, TestId};
 
 use crate::Error;
+use crate::analysis::diff::Diff;
 use crate::config::SuiteSpec;
 use crate::listed::Listed;
 use crate::project::Project;
@@ -25,19 +24,19 @@ impl Suites {
     pub(crate) fn list(
         project: &Project<'_>,
         graph: Option<&BuildGraph>,
-        deleted: Vec<PathBuf>,
+        diff: &Diff,
     ) -> Result<Self, Error> {
-        Self::list_named(project, graph, deleted, &project.request.suites)
+        Self::list_named(project, graph, diff, &project.request.suites)
     }
 
     /// Lists the suites with these names, or all if there is no name.
     pub(crate) fn list_named(
         project: &Project<'_>,
         graph: Option<&BuildGraph>,
-        deleted: Vec<PathBuf>,
+        diff: &Diff,
         names: &[String],
     ) -> Result<Self, Error> {
-        let tree = tree(project, graph, deleted)?;
+        let tree = tree(project, graph, diff)?;
         let (asked, others) = pick(specs(project, &tree)?, names)?;
         let suites = Self::new(tree, asked, others)?;
         suites.check_not_empty(project)?;
@@ -46,7 +45,7 @@ impl Suites {
 
     /// Lists these suites in place of the project's own. They may be empty.
     pub(crate) fn of(project: &Project<'_>, specs: Vec<SuiteSpec>) -> Result<Self, Error> {
-        Self::new(tree(project, None, Vec::new())?, specs, Vec::new())
+        Self::new(tree(project, None, &Diff::default())?, specs, Vec::new())
     }
 
     fn new(tree: Tree, asked: Vec<SuiteSpec>, others: Vec<SuiteSpec>) -> Result<Self, Error> {
@@ -129,12 +128,13 @@ impl Suites {
 pub(crate) fn tree(
     project: &Project<'_>,
     graph: Option<&BuildGraph>,
-    deleted: Vec<PathBuf>,
+    diff: &Diff,
 ) -> Result<Tree, Error> {
     let mut tree = Tree::new(&project.root, &project.scratch);
     tree.build.clone_from(&project.build_dir);
     tree.config = project.configuration()?;
-    tree.deleted = deleted;
+    tree.deleted = diff.deleted();
+    tree.came_or_went = diff.came_or_went().into_iter().map(Into::into).collect();
     tree.cancel = project.request.cancel.clone();
     if let Some(graph) = graph {
         let manifest = graph.manifest();

@@ -24,6 +24,8 @@ pub struct Tree {
     pub targets: Arc<[String]>,
     /// The files that the change deleted.
     pub deleted: Vec<PathBuf>,
+    /// The files and folders that the change added or deleted.
+    pub came_or_went: Vec<PathBuf>,
     /// Stops the programs that a listing starts.
     pub cancel: Cancel,
 }

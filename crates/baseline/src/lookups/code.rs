@@ -15,7 +15,7 @@ use crate::listfile::Statement;
 const MOST_DEPTH: usize = 5;
 const MOST_VALUES: usize = 1000;
 /// Stands for a folder that only running the code would tell.
-const ANY_FOLDER: &str = "/**";
+pub(super) const ANY_FOLDER: &str = "/**";
 /// Stands for any other text that only running the code would tell.
 pub(super) const UNKNOWN: &str = "\0";
 
@@ -192,11 +192,7 @@ fn assigned(statement: &Statement) -> Vec<String> {
             let parts = parts.filter(|word| *word != "NORMALIZE").cloned();
             vec![start.into_iter().chain(parts).collect::<Vec<_>>().join("/")]
         }
-        ("find_file", [_, names @ ..]) => {
-            let names = names.iter().skip_while(|word| *word == "NAMES");
-            let names = names.take_while(|word| !is_keyword(word));
-            names.map(|name| format!("{ANY_FOLDER}/{name}")).collect()
-        }
+        ("find_file", _) => sought(statement),
         ("get_filename_component", [_, path, mode, ..])
             if mode == "ABSOLUTE" || mode == "REALPATH" =>
         {
@@ -208,6 +204,21 @@ fn assigned(statement: &Statement) -> Vec<String> {
         }
         _ => until("CACHE"),
     }
+}
+
+/// The files that `find_file` and its relatives look for, in any folder.
+pub(super) fn sought(statement: &Statement) -> Vec<String> {
+    let names = match statement.args.as_slice() {
+        [_, keyword, names @ ..] if keyword == "NAMES" => names,
+        [_, name, ..] => std::slice::from_ref(name),
+        _ => &[],
+    };
+    let forms = |name: &String| match statement.command.as_str() {
+        "find_library" => vec![name.clone(), format!("lib{name}.a"), format!("lib{name}.so")],
+        _ => vec![name.clone()],
+    };
+    let names = names.iter().take_while(|word| !is_keyword(word)).flat_map(forms);
+    names.map(|name| format!("{ANY_FOLDER}/{name}")).collect()
 }
 
 /// In a function or a module, the current folder is the caller's.

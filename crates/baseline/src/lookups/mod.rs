@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rocsift_imports::Reached;
 use rustc_hash::FxHashSet;
 
-use self::code::{Code, Place, globbed};
+use self::code::{ANY_FOLDER, Code, Place, globbed, sought};
 use self::pattern::Glob;
 use crate::listfile::Statement;
 use crate::{disk, listfile};
@@ -72,6 +72,19 @@ impl Lookups {
             ("file", [verb, path, ..]) if is_reading(verb) => {
                 self.read.extend(globs(std::slice::from_ref(path), false));
             }
+            ("file", [verb, ..]) if verb == "ARCHIVE_EXTRACT" => {
+                self.read
+                    .extend(globs(&Vec::from_iter(handed::after(args, "INPUT").cloned()), false));
+            }
+            ("pkg_check_modules" | "pkg_search_module", [_, modules @ ..]) => {
+                let names = modules.iter().filter_map(|it| it.split(['<', '>', '=', ' ']).next());
+                let files: Vec<_> = names.map(|name| format!("{ANY_FOLDER}/{name}.pc")).collect();
+                self.read.extend(globs(&files, false));
+            }
+            ("find_file" | "find_path" | "find_program" | "find_library", _) => {
+                let sought = globs(&sought(statement), false);
+                self.listed.extend(sought.into_iter().filter(|glob| !glob.is_vague));
+            }
             (command @ ("execute_process" | "try_compile" | "try_run"), _) => {
                 let words = handed::operands(args);
                 self.read.extend(globs(&words, false).into_iter().filter(|glob| !glob.is_vague));
@@ -105,7 +118,9 @@ impl Lookups {
                 self.listed.extend(globs(&[format!("{folder}/*.c*")], false));
             }
             ("if" | "elseif", _) => {
-                let tested: Vec<_> = handed::after(args, "EXISTS").cloned().collect();
+                let tested = ["EXISTS", "IS_DIRECTORY", "IS_SYMLINK", "IS_EXECUTABLE"];
+                let tested: Vec<_> =
+                    tested.iter().flat_map(|test| handed::after(args, test)).cloned().collect();
                 self.listed.extend(globs(&tested, false).into_iter().filter(|it| !it.is_vague));
             }
             _ => {}
@@ -139,7 +154,7 @@ impl Lookups {
         self.copied.iter().any(|copied| path.starts_with(copied))
     }
 
-    /// Whether the code would notice this file come or go. With `vaguely`, a glob counts also
+    /// Whether the code would notice this file or folder come or go. With `vaguely`, a glob counts also
     /// if too little is known of it to rule the file out.
     pub fn lists(&self, path: &Path, vaguely: bool) -> bool {
         self.listing(path, vaguely).next().is_some()

@@ -73,9 +73,7 @@ impl BuildFiles {
         let alters_list = |file: &&ChangedFile| {
             let (path, is_unit) = (&file.path, is_translation_unit(&file.path));
             match file.kind {
-                ChangeKind::Added => {
-                    is_unit && graph.compiles(path) || self.lookups.lists(path, false)
-                }
+                ChangeKind::Added => is_unit && graph.compiles(path),
                 ChangeKind::Deleted => {
                     is_unit && path.starts_with(&project.root) || self.lookups.lists(path, is_unit)
                 }
@@ -84,11 +82,14 @@ impl BuildFiles {
         };
         let input = diff.files.iter().find(|file| self.is_input(project, file));
         let file = input.or_else(|| diff.files.iter().find(alters_list));
-        file.map(|file| file.path.as_path()).or_else(|| self.maybe_read(graph, diff).next())
+        let listed = || diff.came_or_went().into_iter().find(|it| self.lookups.lists(it, false));
+        let file = file.map(|file| file.path.as_path()).or_else(listed);
+        file.or_else(|| self.maybe_read(graph, diff).next())
     }
 
     /// A file whose change the configure step has yet to see, though Ninja would not run it: one
     /// that a plain glob gains or loses, that a script reads by itself, or that kept an old time.
+    /// A new script may be found by `find_package`, or be an optional include.
     pub(crate) fn unnoticed<'d>(&self, manifest: &Manifest, diff: &'d Diff) -> Option<&'d Path> {
         let is_looked_up = |file: &&ChangedFile| {
             let (is_unit, is_listed) =
@@ -100,10 +101,17 @@ impl BuildFiles {
             };
             self.inputs.contains(&file.path)
                 || self.lookups.reads(&file.path)
+                || file.kind == ChangeKind::Added && is_script(&file.path)
                 || differs && self.lookups.lists_unwatched(&file.path, is_unit)
         };
-        let mut paths = diff.files.iter().filter(is_looked_up).map(|file| file.path.as_path());
-        paths.find(|path| is_newer_than(path, manifest))
+        let files = diff.files.iter().filter(is_looked_up).map(|file| file.path.as_path());
+        let is_listed_folder = |path: &&Path| {
+            !path.is_file()
+                && !is_translation_unit(path)
+                && self.lookups.lists_unwatched(path, false)
+        };
+        let folders = diff.came_or_went().into_iter().filter(is_listed_folder);
+        files.chain(folders).find(|path| is_newer_than(path, manifest))
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use rocsift_change::{ChangeKind, ChangedFile, Query, Repository};
 use rocsift_depgraph::Links;
 use rocsift_selector::Widening;
+use rustc_hash::FxHashSet;
 
 use crate::project::Project;
 use crate::{Error, PlannedBase};
@@ -89,6 +90,23 @@ impl Diff {
             .filter(|file| file.kind == ChangeKind::Deleted)
             .map(|file| file.path.clone())
             .collect()
+    }
+
+    /// The files that were added or deleted, and the folders that came or went with them.
+    pub(crate) fn came_or_went(&self) -> Vec<&Path> {
+        let of_kind = |kind| self.files.iter().filter(move |file| file.kind == kind);
+        let added: FxHashSet<_> = of_kind(ChangeKind::Added).map(|file| &*file.path).collect();
+        let is_gone_or_new = |folder: &Path| {
+            let mut entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+            entries.all(|entry| entry.file_type().is_dir() || added.contains(entry.path()))
+        };
+        let (mut paths, mut judged) = (Vec::new(), FxHashSet::default());
+        for file in of_kind(ChangeKind::Added).chain(of_kind(ChangeKind::Deleted)) {
+            let folders = file.path.ancestors().skip(1);
+            paths.push(file.path.as_path());
+            paths.extend(folders.take_while(|&it| judged.insert(it) && is_gone_or_new(it)));
+        }
+        paths
     }
 
     fn unknown(why: String) -> Self {

@@ -35,7 +35,8 @@ impl<'a> Subject<'a> {
             names => NamedLane::claimed(project, names)?,
         };
         let build = Build::load(project, &Diff::default())?;
-        let suites = Suites::list(project, build.as_ref().map(|build| &build.graph), Vec::new())?;
+        let suites =
+            Suites::list(project, build.as_ref().map(|build| &build.graph), &Default::default())?;
         Ok(Self { project, build, suites, lane })
     }
 

@@ -88,7 +88,7 @@ fn decide(options: &SmartOptions, observer: Observer<'_>) -> Result<SmartBuild, 
     let build = Build::load(&project, &diff)?.ok_or_else(no_tree)?;
     let graph = &build.graph;
     let analysis = Analysis::new(&project, Some(&build), &diff)?;
-    let mut suites = Suites::list(&project, Some(graph), diff.deleted())?;
+    let mut suites = Suites::list(&project, Some(graph), &diff)?;
     let lanes = |suites: &Suites, _| vec![NamedLane::probed(&project, None, suites)];
     let plan = crate::select::plan(&project, &analysis, &mut suites, &lanes, None)?;
     plan.warnings.iter().for_each(|warning| observer(Progress::Warning(warning)));

@@ -77,7 +77,7 @@ impl Preparation<'_> {
         let suites = Suites::list_named(
             project,
             build.as_ref().map(|build| &build.graph),
-            Vec::new(),
+            &Diff::default(),
             names,
         )?;
         let lane = self.host.lane(project, &suites);
@@ -131,7 +131,7 @@ impl Preparation<'_> {
         let mut may_reconfigure = !self.options.no_build;
         loop {
             let analysis = Analysis::new(project, build.as_ref(), &diff)?;
-            let mut suites = Suites::list(project, analysis.graph, diff.deleted())?;
+            let mut suites = Suites::list(project, analysis.graph, &diff)?;
             let lane = self.host.lane(project, &suites);
             let plan =
                 select::plan(project, &analysis, &mut suites, &|_, _| vec![lane.clone()], None)?;

@@ -79,7 +79,7 @@ impl Adapter for Ctest {
         }
         let (listing, hooks) = listing::list(&program, &self.tree)?;
         let relations = Relations::of(&listing.entries);
-        let inventory = uses::inventory(&listing, &relations, &program, &self.tree);
+        let inventory = uses::inventory(&listing, &relations, &hooks, &program, &self.tree);
         let (hooks, direct) = (Hooks::new(hooks), OnceLock::new());
         self.listed = Some(Listed { program, listing, relations, hooks, direct });
         Ok(inventory)

@@ -3,18 +3,21 @@
 use std::path::Path;
 
 use rocsift_inventory::{Inventory, Test, Use};
+use rustc_hash::FxHashSet;
 
 use super::discovery::Discovery;
 use super::entry::Entry;
 use super::read::Listing;
 use super::relations::Relations;
+use super::syntax;
 use crate::Tree;
 use crate::mentions::files::maybe;
-use crate::mentions::{Mentions, Scope, text};
+use crate::mentions::{Mentions, Scope, shell, text};
 
 pub(super) fn inventory(
     listing: &Listing,
     relations: &Relations,
+    hooks: &[String],
     program: &super::Program,
     tree: &Tree,
 ) -> Inventory {
@@ -28,11 +31,19 @@ pub(super) fn inventory(
     }
     let settings = ["CTestCustom.cmake", "CTestCustom.ctest"].map(|name| root.join(name));
     shared.uses.extend(settings.into_iter().filter(|file| file.exists()).map(Use::Path));
+    for command in hooks.iter().flat_map(|commands| syntax::list(commands)) {
+        mentions.command(&mut shared, &shell::commands(&command).concat());
+    }
+    // Code that only ctest can follow may read files to make up its tests.
+    let puzzling: FxHashSet<_> = listing.puzzles.iter().map(|(file, _)| file).collect();
 
     for (position, entry) in listing.entries.iter().enumerate() {
         let discovery = entry.discovery.map(|index| &listing.discoveries[index]);
         let mut scope = shared.clone();
         own_uses(&mut mentions, &mut scope, entry, root);
+        for file in entry.sources.iter().filter(|file| puzzling.contains(file)) {
+            mentions.path(&mut scope, file.to_path_buf());
+        }
         scope.uses.extend(relations.sources(entry).into_iter().map(Use::Test));
         let mut companions = relations.companions(entry);
         match discovery.filter(|_| entry.placeholder) {

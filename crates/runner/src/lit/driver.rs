@@ -72,6 +72,9 @@ pub(super) struct Config {
     /// The files that were loaded, in order.
     pub(super) configs: Vec<String>,
     pub(super) read: Vec<String>,
+    /// The paths that it asks about, and the folders that it lists. Both are sorted.
+    pub(super) asked: Vec<String>,
+    pub(super) listed: Vec<String>,
     pub(super) modules: Vec<String>,
     /// The build outputs that it runs, or cannot load without.
     pub(super) needs: Vec<String>,

@@ -39,6 +39,8 @@ impl Shared {
         }
         let mut uses = std::mem::take(&mut scope.uses);
         uses.extend(files(config, listing, mentions));
+        let noticed = mentions.files.tree.came_or_went.iter().filter(|it| notices(config, it));
+        uses.extend(noticed.map(|path| maybe(Use::Path(path.clone()))));
         if config.format == Format::Other || !config.problems.is_empty() {
             uses.push(every_tool.clone());
         }
@@ -73,6 +75,12 @@ fn files(config: &Config, listing: &Listing, mentions: &mut Mentions) -> Vec<Use
         }
     }
     files.into_iter().map(Use::Path).chain(scope.finish()).collect()
+}
+
+/// Whether a configuration would see a file or a folder come or go.
+fn notices(config: &Config, path: &Path) -> bool {
+    let holds = |paths: &[String], path: &Path| paths.binary_search(&text::of(path)).is_ok();
+    holds(&config.asked, path) || path.parent().is_some_and(|it| holds(&config.listed, it))
 }
 
 /// The files that CMake may have made a generated configuration from.

@@ -3,6 +3,7 @@
 use rocsift_inventory::{Use, absolute};
 
 use super::files::{Entry, any_header};
+use super::script::MAKEFILES;
 use super::{Mentions, Scope, text};
 
 impl Mentions<'_> {
@@ -22,15 +23,30 @@ impl Mentions<'_> {
             }
             ("ninja" | "ninja-build" | "make" | "gmake", _) => {
                 let at = args.iter().position(|arg| arg.starts_with("-C"));
-                let Some(at) = at else { return self.build_targets(scope, ".", args) };
+                let Some(at) = at else { return self.make(scope, tool, ".", args) };
                 let mut rest = args.to_vec();
                 let option = rest.remove(at);
                 let apart = option == "-C" && at < rest.len();
                 let folder = if apart { rest.remove(at) } else { option[2..].to_owned() };
-                self.build_targets(scope, &folder, &rest)
+                self.make(scope, tool, &folder, &rest)
             }
             _ => false,
         }
+    }
+
+    /// Outside the build tree, `make` runs a makefile of the project's.
+    fn make(&mut self, scope: &mut Scope, tool: &str, folder: &str, args: &[String]) -> bool {
+        if tool.ends_with("make") && args.iter().any(|arg| arg.starts_with("-f")) {
+            return false;
+        } else if self.build_targets(scope, folder, args) {
+            return true;
+        }
+        for makefile in MAKEFILES.map(|name| scope.resolve(folder).join(name)) {
+            if tool.ends_with("make") && self.files.entry(&makefile) == Some(Entry::File) {
+                self.path(scope, makefile);
+            }
+        }
+        false
     }
 
     /// False if `folder` is some other project's build tree.

@@ -6,6 +6,7 @@ pub(crate) mod manifest;
 mod python;
 pub(crate) mod relocation;
 mod script;
+mod settings;
 pub(crate) mod shell;
 pub(crate) mod text;
 
@@ -29,6 +30,7 @@ pub(crate) struct Mentions<'t> {
     pub(crate) inventory: Inventory,
     languages: FxHashMap<PathBuf, Option<Language>>,
     scripts: FxHashMap<(PathBuf, PathBuf, Vec<PathBuf>), GroupId>,
+    settings: FxHashMap<PathBuf, GroupId>,
     /// Made when the first Python is met.
     resolver: Option<Resolver>,
 }
@@ -74,6 +76,7 @@ impl<'t> Mentions<'t> {
             inventory: Inventory::default(),
             languages: FxHashMap::default(),
             scripts: FxHashMap::default(),
+            settings: FxHashMap::default(),
             resolver: None,
         }
     }
@@ -91,7 +94,7 @@ impl<'t> Mentions<'t> {
         let folders = value.split([':', ';']).filter(|folder| !folder.is_empty());
         let mut folders: Vec<_> = folders.map(|folder| scope.resolve(folder)).collect();
         match name {
-            "PATH" => {}
+            "PATH" | "GTEST_OUTPUT" => {}
             "PYTHONPATH" => scope.python_path.append(&mut folders),
             // CMake's run paths find linked libraries, so this is for those opened by name.
             "LD_LIBRARY_PATH" => {
@@ -175,6 +178,9 @@ impl<'t> Mentions<'t> {
 
     /// Reads one argument.
     pub(crate) fn word(&mut self, scope: &mut Scope, word: &str) {
+        if word.starts_with("--gtest_output=") {
+            return;
+        }
         self.response_file(scope, word);
         scope.uses.extend(settings_of(word));
         for part in shell::candidates(word) {
@@ -208,6 +214,7 @@ impl<'t> Mentions<'t> {
     fn follow(&mut self, scope: &mut Scope, file: &Path) {
         match self.language(file) {
             Some(Language::Python) => self.python_script(scope, file),
+            Some(Language::Settings) => self.settings(scope, file),
             Some(language) => self.script(scope, file, language),
             None => {}
         }

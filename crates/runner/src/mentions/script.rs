@@ -1,4 +1,4 @@
-//! Finds the files that a script or a list of settings names, by its words alone.
+//! Finds the files that a script names, by its words alone.
 
 use std::fs::File;
 use std::io::Read;
@@ -10,13 +10,18 @@ use super::files::{Entry, glob_in, maybe, shell_glob};
 use super::{MAX_DEPTH, Mentions, Scope, settings_of, shell, text};
 
 const MAX_SCRIPT: u64 = 16 << 20;
+pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+const SETTINGS: [&str; 12] =
+    ["txt", "json", "yaml", "yml", "toml", "ini", "conf", "cfg", "list", "lst", "csv", "xml"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Language {
     Shell,
     Cmake,
     Python,
-    /// A file that the configure step wrote, and so may hold the absolute paths of others.
+    /// Perl, Lua and the like, whose modules are the files that match this glob.
+    Other(&'static str),
+    /// A list or settings, which may name other files.
     Settings,
 }
 
@@ -28,13 +33,16 @@ impl Mentions<'_> {
         }
         let language = match file.extension().and_then(|extension| extension.to_str()) {
             _ if !self.files.is_ours(file) => None,
+            _ if is_makefile(file) => Some(Language::Shell),
             Some("sh" | "bash") => Some(Language::Shell),
+            Some("pl") => Some(Language::Other("**/*.{pl,pm}")),
+            Some("lua") => Some(Language::Other("**/*.lua")),
+            Some("rb") => Some(Language::Other("**/*.rb")),
             Some("cmake") => Some(Language::Cmake),
             Some("py") => (!text::of(file).ends_with(".cfg.py")).then_some(Language::Python),
             Some("txt") if file.ends_with("CMakeLists.txt") => Some(Language::Cmake),
-            Some("txt" | "json" | "yaml" | "yml" | "toml" | "ini" | "conf" | "cfg" | "list") => {
-                let is_configured = self.files.is_generated(file) && !self.files.is_output(file);
-                is_configured.then_some(Language::Settings)
+            Some(extension) if SETTINGS.contains(&extension) => {
+                (!self.files.is_output(file)).then_some(Language::Settings)
             }
             Some(_) => None,
             None => interpreter(file),
@@ -71,12 +79,11 @@ impl Mentions<'_> {
         // What a variable in front of a path most often stands for.
         let mut bases = vec![file.parent().unwrap_or(file), &scope.cwd, &tree.project];
         bases.extend(tree.build.as_deref());
+        if let Language::Other(modules) = language {
+            inner.uses.push(maybe(glob_in(&tree.project, modules)));
+        }
         for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
             let words = shell::commands(line).concat();
-            if language == Language::Settings {
-                words.iter().for_each(|word| self.setting_word(&mut inner, word));
-                continue;
-            }
             if let Some(build) = tree.build.as_ref().filter(|_| installs(&words)) {
                 self.path(&mut inner, build.join("cmake_install.cmake"));
             }
@@ -88,18 +95,6 @@ impl Mentions<'_> {
             }
         }
         self.inventory.group_mut(group).uses = inner.finish();
-    }
-
-    /// The project and the build tree are named as a base for other paths.
-    fn setting_word(&mut self, scope: &mut Scope, word: &str) {
-        for part in shell::candidates(word).into_iter().filter(|part| part.starts_with('/')) {
-            let (path, tree) = (scope.resolve(part), self.files.tree);
-            if self.files.is_ours(&path)
-                && !tree.build.iter().chain([&tree.project]).any(|root| root.starts_with(&path))
-            {
-                scope.uses.push(maybe(Use::Path(path)));
-            }
-        }
     }
 
     /// Build outputs and folders are only guesses: the script may well find others by itself.
@@ -142,6 +137,11 @@ impl Mentions<'_> {
             scope.uses.push(maybe(Use::Name(name.to_owned())));
         }
     }
+}
+
+fn is_makefile(file: &Path) -> bool {
+    MAKEFILES.iter().any(|name| file.ends_with(name))
+        || file.extension().is_some_and(|it| it == "mk")
 }
 
 /// Whether a line installs the project.

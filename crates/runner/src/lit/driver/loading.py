@@ -23,6 +23,9 @@ class Facts:
 
     configs: list[str] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
+    # The paths that it asks about, and the folders that it lists.
+    asked: set[str] = field(default_factory=set)
+    listed: set[str] = field(default_factory=set)
     # What it imports, and the files that it hands to a program.
     modules: set[str] = field(default_factory=set)
     # Outputs that it runs, or cannot load without.
@@ -54,7 +57,18 @@ class Loader:
         for name in ("fatal", "error"):
             setattr(lit("LitConfig").LitConfig, name, lambda _, message: self.refuse(message))
         vars(builtins)["__import__"] = self.import_module
+        # These raise no audit event.
+        for name in ("stat", "lstat", "access"):
+            setattr(os, name, self.noting(getattr(os, name)))
         sys.addaudithook(self.audit)
+
+    def noting(self, ask: Any) -> Any:
+        def asking(path: Any, *args: Any, **options: Any) -> Any:
+            if self.facts is not None and isinstance(path, (str, os.PathLike)):
+                self.facts.asked.add(os.path.abspath(os.fsdecode(path)))
+            return ask(path, *args, **options)
+
+        return asking
 
     def load(self, config: Any, path: str, lit_config: Any) -> None:
         if self.facts is not None:
@@ -150,6 +164,10 @@ class Loader:
             path = os.path.abspath(os.fsdecode(args[0]))
             if args[2] & os.O_ACCMODE == os.O_RDONLY and not path.endswith(".pyc"):
                 self.facts.read.add(path)
+        elif event in ("os.listdir", "os.scandir") and isinstance(args[0], (str, os.PathLike)):
+            # An import lists each folder of the search path.
+            if "importlib" not in sys._getframe(1).f_code.co_filename:
+                self.facts.listed.add(os.path.abspath(os.fsdecode(args[0])))
         elif event in ("subprocess.Popen", "os.system"):
             command, folder = ([args[0]], None) if event == "os.system" else args[1:3]
             paths = set(files_in(command, folder))
