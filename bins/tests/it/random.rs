@@ -215,17 +215,23 @@ fn check(seed: u64) -> (usize, usize) {
             project.results("out"),
             sums(&project.sh("cat $(find out/logs -type f) /dev/null; true")),
         );
+        // Any test might open a shared library that nothing links, so none runs without it.
+        let lacks_library = (0..LIBRARIES).any(|number| {
+            files["CMakeLists.txt"].contains(&format!("lib{number} SHARED"))
+                && !project.path(format!("build-fresh/liblib{number}.so")).exists()
+        });
         for name in affected {
+            let is_unbuilt = results.contains(&format!("{name}=build-failed"));
             let as_expected = match after.get(name) {
-                Some(sum) => printed.get(name) == Some(sum),
-                None => results.contains(&format!("{name}=build-failed")),
+                Some(sum) => printed.get(name) == Some(sum) || lacks_library && is_unbuilt,
+                None => is_unbuilt,
             };
             assert!(
                 as_expected,
                 "{name}: {results}, {printed:?}, not {after:?} in {context}\n{run:?}"
             );
         }
-        if after.len() < TESTS {
+        if after.len() < TESTS || lacks_library {
             break;
         }
         project.sh("git commit -qm change --allow-empty");
