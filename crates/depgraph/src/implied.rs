@@ -22,8 +22,11 @@ const CLOCK_SLACK: Duration = Duration::from_millis(10);
 
 impl BuildGraph {
     pub(crate) fn add_implied_ties(&mut self, table_only: bool) {
-        let mut ties = [self.opened_by_name(), self.written_in_passing()].concat();
-        if !table_only {
+        let mut ties = self.written_in_passing();
+        if table_only {
+            ties.extend(self.opened_by_name(&[]));
+        } else {
+            ties.extend(self.opened_by_name(&Vec::from_iter(self.strings().starters())));
             ties.extend(self.loaded_by_name());
         }
         ties.sort_unstable();
@@ -52,8 +55,9 @@ impl BuildGraph {
     }
 
     /// Each output that a program's own source or a configured header names in a string, with
-    /// that program's link step.
-    fn opened_by_name(&self) -> Vec<(NodeIndex, NodeIndex)> {
+    /// that program's link step. A library's code counts too if it reads one of the `starters`,
+    /// the files that start programs.
+    fn opened_by_name(&self, starters: &[&Path]) -> Vec<(NodeIndex, NodeIndex)> {
         let wiring = &self.wiring;
         let may_be_opened = |file: &FileId, follows_slash: bool| match self.role(*file) {
             // A bare word such as "not" or "count" is hardly ever the program of that name.
@@ -62,23 +66,25 @@ impl BuildGraph {
             Some(Role::Data) => !is_c_family(self.path(*file)),
             _ => false,
         };
-        let is_program = |link: &NodeIndex| {
-            wiring.fed(*link).any(|it| wiring.role(it) == Some(Role::Executable))
+        let readers = |file: &Path| self.scan.readers(file, &|_| true);
+        let starting: FxHashSet<_> = starters.iter().flat_map(|file| readers(file)).collect();
+        let links = |unit: usize| {
+            let is_starting = starting.contains(&unit);
+            let takers = wiring.fed(self.unit_steps[unit]).flat_map(|object| wiring.fed(object));
+            takers.filter(move |&step| {
+                is_starting && wiring.kind(step) == Some(StepKind::Link)
+                    || wiring.fed(step).any(|it| wiring.role(it) == Some(Role::Executable))
+            })
         };
-        let programs = |&step: &NodeIndex| {
-            wiring.fed(step).flat_map(|object| wiring.fed(object)).filter(is_program)
-        };
-        let own = self.units.iter().zip(&self.unit_steps);
-        let own = own.map(|(unit, step)| (unit.source(), programs(step).collect::<Vec<_>>()));
+        let own = self.units.iter().enumerate();
+        let own = own.map(|(at, unit)| (unit.source(), links(at).collect::<Vec<_>>()));
         // A configured header is where a project tells its programs of the build tree.
         let configured = self.scan.all_files().filter(|path| {
             is_header(path) && path.starts_with(&self.build_dir) && self.output(path).is_none()
         });
-        let configured = configured.map(|header| {
-            let units = self.scan.readers(header, &|_| true).into_iter();
-            (header, units.flat_map(|unit| programs(&self.unit_steps[unit])).collect())
-        });
-        let linked = own.chain(configured).filter(|(_, links)| !links.is_empty());
+        let headers = configured.chain(starters.iter().copied().filter(|file| is_header(file)));
+        let headers = headers.map(|it| (it, readers(it).into_iter().flat_map(links).collect()));
+        let linked = own.chain(headers).filter(|(_, links)| !links.is_empty());
         let (sources, links): (Vec<_>, Vec<_>) = linked.unzip();
         let words = mentions::words_in_strings(&sources, self.cache_dir.as_deref());
 

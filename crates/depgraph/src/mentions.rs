@@ -15,6 +15,20 @@ use crate::includers::{included_path, tail_of};
 
 pub(crate) const DIRECTIVES: [&str; 4] = ["include", "import", "extends", "input"];
 
+/// The C library's ways to start a program.
+const STARTING_CALLS: [&str; 10] = [
+    "system(",
+    "popen(",
+    "posix_spawn(",
+    "posix_spawnp(",
+    "execl(",
+    "execle(",
+    "execlp(",
+    "execv(",
+    "execve(",
+    "execvp(",
+];
+
 /// Where in a text a file's name counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Context {
@@ -60,19 +74,28 @@ pub(crate) fn find<'a>(
 
 /// What the strings of each source may name. It is kept until the source changes.
 pub(crate) struct Strings {
-    /// A line for each word with a dot, and one with `#` in front for each path that is included.
+    /// A line for each word with a dot, one with `#` in front for each path that is included, and
+    /// last a `!` if the source starts programs.
     extracts: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl Strings {
     pub(crate) fn of(sources: Vec<&Path>, cache_dir: Option<&Path>) -> Self {
+        let calls = AhoCorasick::new(STARTING_CALLS).ok();
+        let starts_programs = |text: &[u8]| {
+            let mut hits = calls.iter().flat_map(|calls| calls.find_iter(text));
+            hits.any(|hit| !text[..hit.start()].last().is_some_and(is_in_name))
+        };
         let extract = |text: &[u8]| {
             let after_quotes = quoting_lines(text).flat_map(|line| line.splitn(2, is_quote).nth(1));
             let mut lines = distinct_lines(after_quotes.flat_map(dotted_words).collect());
             embedded::includes(text).iter().for_each(|path| lines.extend([b"\n#", *path].concat()));
+            if starts_programs(text) {
+                lines.extend(b"\n!");
+            }
             lines
         };
-        let extracts = Store::new(cache_dir, "mentions.bin", 2).extracts(&sources, extract);
+        let extracts = Store::new(cache_dir, "mentions.bin", 3).extracts(&sources, extract);
         let extracts = extracts.into_iter().map(Option::unwrap_or_default);
         Self { extracts: sources.into_iter().map(Into::into).zip(extracts).collect() }
     }
@@ -82,6 +105,11 @@ impl Strings {
         self.extracts.iter().flat_map(|(source, words)| {
             lines(words).map(|word| (source.as_path(), OsStr::from_bytes(word)))
         })
+    }
+
+    /// The sources that start programs.
+    pub(crate) fn starters(&self) -> impl Iterator<Item = &Path> {
+        self.extracts.iter().filter(|(_, words)| words.ends_with(b"\n!")).map(|it| &*it.0)
     }
 
     /// The sources in which [`find`] may find one of `files`.
