@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use crate::kinds::{has_extension, is_c_family, is_document, is_script};
 use crate::mentions::{self, Context};
-use crate::templates;
 use crate::trace::{Entry, SeedKind, Trace, Via};
+use crate::{cmake_modules, templates};
 
 /// Changed files and files that include one, each with the position of its seed.
 struct Touched<'t> {
@@ -34,7 +34,7 @@ impl Trace<'_> {
         });
         taken
             .chain(self.through_strings(&touched, project_files))
-            .chain(self.through_scripts(&touched))
+            .chain(self.through_scripts(&touched, project_files))
             .collect()
     }
 
@@ -96,11 +96,17 @@ impl Trace<'_> {
         found.into_iter().flat_map(to_sources).collect()
     }
 
-    fn through_scripts(&self, Touched { paths, seeds }: &Touched<'_>) -> Vec<Entry> {
+    fn through_scripts(
+        &self,
+        Touched { paths, seeds }: &Touched<'_>,
+        project_files: &[PathBuf],
+    ) -> Vec<Entry> {
         const WHY: &str = "may be opened by";
         let graph = self.graph;
         let scripts = graph.wiring.by_path.keys().map(Path::new).filter(|path| is_script(path));
-        let mut found = mentions::find(paths, &scripts.collect::<Vec<_>>(), Context::Anywhere);
+        let scripts: Vec<_> = scripts.collect();
+        let mut found = mentions::find(paths, &scripts, Context::Anywhere);
+        found.extend(cmake_modules::including(paths, &scripts, project_files));
         found.extend(templates::including(paths, &graph.unscanned_texts()));
 
         let mut entries = Vec::new();

@@ -19,6 +19,7 @@
 //! ```
 
 mod assemble;
+mod cmake_modules;
 mod command;
 mod embedded;
 mod evidence;
