@@ -77,7 +77,8 @@ impl Repository {
         Ok(change)
     }
 
-    /// The tracked files, with those of the submodules that are checked out: absolute and sorted.
+    /// The tracked files, with those of the submodules that are checked out. They are absolute,
+    /// and sorted by their bytes.
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
         let mut files = Vec::new();
         let mut stores = vec![self.store.clone()];
@@ -92,9 +93,9 @@ impl Repository {
                 }
             }
         }
-        // Git's own order is nearly this one, of which only the stable sort makes use.
-        files.sort();
-        files.dedup();
+        // By bytes, which is git's own order and much the quickest to compare.
+        files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        files.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
         Ok(files)
     }
 

@@ -37,6 +37,7 @@ mod pending;
 mod reads;
 mod scripts;
 mod stale;
+mod starting;
 mod step;
 mod table;
 mod templates;

@@ -12,22 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::embedded;
 use crate::includers::{included_path, tail_of};
+use crate::starting::starts_programs;
 
 pub(crate) const DIRECTIVES: [&str; 4] = ["include", "import", "extends", "input"];
-
-/// The C library's ways to start a program.
-const STARTING_CALLS: [&str; 10] = [
-    "system(",
-    "popen(",
-    "posix_spawn(",
-    "posix_spawnp(",
-    "execl(",
-    "execle(",
-    "execlp(",
-    "execv(",
-    "execve(",
-    "execvp(",
-];
 
 /// Where in a text a file's name counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,11 +68,6 @@ pub(crate) struct Strings {
 
 impl Strings {
     pub(crate) fn of(sources: Vec<&Path>, cache_dir: Option<&Path>) -> Self {
-        let calls = AhoCorasick::new(STARTING_CALLS).ok();
-        let starts_programs = |text: &[u8]| {
-            let mut hits = calls.iter().flat_map(|calls| calls.find_iter(text));
-            hits.any(|hit| !text[..hit.start()].last().is_some_and(is_in_name))
-        };
         let extract = |text: &[u8]| {
             let after_quotes = quoting_lines(text).flat_map(|line| line.splitn(2, is_quote).nth(1));
             let mut lines = distinct_lines(after_quotes.flat_map(dotted_words).collect());
@@ -95,7 +77,7 @@ impl Strings {
             }
             lines
         };
-        let extracts = Store::new(cache_dir, "mentions.bin", 3).extracts(&sources, extract);
+        let extracts = Store::new(cache_dir, "mentions.bin", 4).extracts(&sources, extract);
         let extracts = extracts.into_iter().map(Option::unwrap_or_default);
         Self { extracts: sources.into_iter().map(Into::into).zip(extracts).collect() }
     }
