@@ -66,6 +66,9 @@ const IGNORED_WITH_VALUE: &str = "-MF -MT -MQ -MJ -mllvm -Xlinker -Xassembler -X
 /// The same, where the value is a file that the compiler reads.
 const READING_VALUE: &str = "-load -mlink-builtin-bitcode -mlink-bitcode-file";
 
+/// The programs that the driver looks for behind `-B` when it compiles.
+const PASSES: [&str; 3] = ["as", "cc1", "cc1plus"];
+
 /// The starts of flags that leave the preprocessor alone, or that would make a query write files.
 const IGNORED: &[&str] = &[
     "-W",
@@ -246,6 +249,8 @@ impl Flags {
         {
             self.named.push(value.to_vec());
         }
+        // A module map makes one header bring in the others of its module.
+        self.unclear |= matches!(word, b"-fmodules" | b"-ivfsoverlay");
         if is_listed(IGNORED_WITH_VALUE, word) {
             rest.next();
         } else if is_listed(READING_VALUE, word) {
@@ -253,10 +258,19 @@ impl Flags {
         } else if is_listed(ASKED_WITH_VALUE, word) {
             let value = rest.next().unwrap_or_default();
             self.named.extend(names_a_file(word).then(|| value.to_vec()));
-            self.unclear |= word == b"-ivfsoverlay";
+            self.name_passes(&[word, value].concat());
             self.asked.extend([word.to_vec(), value.to_vec()]);
         } else if !is_ignored(word) {
+            self.name_passes(word);
             self.asked.push(word.to_vec());
+        }
+    }
+
+    /// What follows `-B` is a folder, or the start of each program's name.
+    fn name_passes(&mut self, flag: &[u8]) {
+        let Some(prefix) = flag.strip_prefix(b"-B") else { return };
+        for pass in PASSES.map(str::as_bytes) {
+            self.named.extend([[prefix, pass].concat(), [prefix, b"/", pass].concat()]);
         }
     }
 

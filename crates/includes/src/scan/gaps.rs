@@ -172,7 +172,7 @@ impl Scan {
             Gap::SystemHeaders => return None,
             Gap::Flags => {
                 "the command has flags that cannot be known or followed (a shell variable, a \
-                missing response file, -I-), so any file counts as included"
+                missing response file, -I-, -fmodules), so any file counts as included"
                     .into()
             }
             Gap::Complexity => {
