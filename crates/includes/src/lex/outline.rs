@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use memchr::memmem::{self, Finder};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::scanner::Scanner;
+use super::scanner::{Scanner, ends_in_macro_stack_pragma};
 use super::source::Source;
 use super::{Dialect, identifier, is_blank};
 use crate::symbols::Symbols;
@@ -34,7 +34,7 @@ pub(crate) enum Directive {
     Once,
     PushMacro(u32),
     PopMacro(u32),
-    /// A `_Pragma` may restore this macro at any later point.
+    /// A `_Pragma` may save or restore this macro at any later point.
     Unsettle(u32),
     /// `#pragma GCC target` or `optimize`, which change built-in macros.
     Retarget,
@@ -165,10 +165,12 @@ impl<'a> Builder<'a> {
     }
 
     fn unsettle(&mut self, text: &[u8]) {
-        static POP: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("pop_macro"));
-        for at in POP.find_iter(text) {
-            let name = self.quoted_macro(&text[at + POP.needle().len()..]);
-            self.directives.push(Directive::Unsettle(name));
+        static ENDING: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("_macro"));
+        for at in ENDING.find_iter(text) {
+            let (before, operand) = text.split_at(at + ENDING.needle().len());
+            if ends_in_macro_stack_pragma(before) {
+                self.directives.push(Directive::Unsettle(self.quoted_macro(operand)));
+            }
         }
     }
 

@@ -62,9 +62,11 @@ impl<'a> Scanner<'a> {
                 self.at = end;
                 match piece {
                     Piece::Comment(_) if self.starts_line(start) => self.blank_until = end,
-                    Piece::Literal(_) if self.is_pragma_operand(start) => {
-                        let text = [b"_Pragma ", &self.text[start..end]].concat();
-                        return Some(Line { range: start..end, text });
+                    Piece::Literal(_) => {
+                        if let Some(pragma) = self.pragma_taking(start) {
+                            let text = [pragma, &self.text[start..end]].concat();
+                            return Some(Line { range: start..end, text });
+                        }
                     }
                     _ => {}
                 }
@@ -96,10 +98,15 @@ impl<'a> Scanner<'a> {
         before.iter().rev().find(|&&byte| !is_blank(byte)).is_none_or(|&byte| byte == b'\n')
     }
 
-    fn is_pragma_operand(&self, quote: usize) -> bool {
-        matches!(self.text.get(quote + 1), Some(b'o' | b'p'))
-            && (self.text[..quote].trim_ascii_end().strip_suffix(b"("))
-                .is_some_and(|before| before.trim_ascii_end().ends_with(b"_Pragma"))
+    /// The start of the [`Line`] for a pragma whose operand is this string. A bare `pop_macro("X")`
+    /// is the argument of a macro that makes a pragma of it.
+    fn pragma_taking(&self, quote: usize) -> Option<&'static [u8]> {
+        let before = self.text[..quote].trim_ascii_end().strip_suffix(b"(")?.trim_ascii_end();
+        match self.text[quote..] {
+            [b'"', b'o' | b'p', ..] if before.ends_with(b"_Pragma") => Some(b"_Pragma "),
+            [b'"', ..] if ends_in_macro_stack_pragma(before) => Some(b"_Pragma pop_macro("),
+            _ => None,
+        }
     }
 
     pub(super) fn allows(&mut self, rule: Dialect) -> bool {
@@ -220,6 +227,10 @@ impl<'a> Scanner<'a> {
         self.unterminated |= end.is_none();
         Some(end.map_or(self.text.len(), |at| at + closer.len()))
     }
+}
+
+pub(super) fn ends_in_macro_stack_pragma(text: &[u8]) -> bool {
+    text.ends_with(b"push_macro") || text.ends_with(b"pop_macro")
 }
 
 fn takes_header_name(line: &[u8]) -> bool {

@@ -155,12 +155,21 @@ fn undecided_conditions_keep_every_possibility() {
     let settle =
         format!("#if __LINE__\n#include \"guarded.h\"\n#endif\n#include \"guarded.h\"\n{IF_SET}");
     let popped = format!("_Pragma(\"pop_macro(\\\"SET\\\")\")\n{IF_SET}");
+    let wrap = "#define DO(x) _Pragma(#x)\n";
+    let wrapped = format!(
+        "{wrap}#pragma push_macro(\"SET\")\n#define SET 1\nDO(pop_macro (\"SET\"))\n{IF_SET}"
+    );
+    let pushed = format!(
+        "{wrap}DO(push_macro(\"SET\"))\n#define SET 1\n#pragma pop_macro(\"SET\")\n{IF_SET}"
+    );
     let target = "#pragma GCC target(\"avx2\")\n#ifdef __AVX2__\n#include \"a.h\"\n#endif\n";
     project.dir.write("guarded.h", "#ifndef G\n#define G\n#define SET 1\n#endif\n");
     for (source, files) in [
         (pick, "a.h b.h t.c"),
         (&settle, "a.h guarded.h t.c"),
         (&popped, "a.h b.h t.c"),
+        (&wrapped, "a.h b.h t.c"),
+        (&pushed, "a.h b.h t.c"),
         (target, "a.h t.c"),
     ] {
         project.dir.write("t.c", source);
