@@ -22,6 +22,10 @@ pub(crate) struct Job {
 }
 
 impl Job {
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.setup.dialect.with(Dialect::STRICT_LAYOUT, self.compile.strict_layout)
+    }
+
     /// Whether comments and layout may matter. An assembler has comments of its own, and a program
     /// that neither has a compiler's name nor answers like one may be something else.
     pub(crate) fn is_verbatim(&self) -> bool {
@@ -37,7 +41,7 @@ impl Job {
 /// A compiler's pass, shared by the jobs that use it.
 pub(crate) struct Setup {
     pub pass: Pass,
-    pub dialect: Dialect,
+    dialect: Dialect,
     pub digest: u128,
 }
 

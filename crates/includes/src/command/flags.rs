@@ -143,6 +143,8 @@ pub(super) struct Flags {
     pub writes_depfile: bool,
     /// The output keeps comments or layout.
     pub verbatim: bool,
+    /// A warning about layout may fail the build.
+    pub strict_layout: bool,
     /// A flag changes the search in a way that we do not follow.
     pub unclear: bool,
     language: Option<String>,
@@ -174,6 +176,12 @@ impl Flags {
             b"-E" | b"-M" | b"-MM" | b"-C" | b"-CC" | b"-P" | b"-dM" | b"-dD" => {
                 self.verbatim = true
             }
+            b"-Werror"
+            | b"-Werror=all"
+            | b"-Werror=most"
+            | b"-Werror=comment"
+            | b"-Werror=comments"
+            | b"-Werror=misleading-indentation" => self.strict_layout = true,
             b"-MD" | b"-MMD" => self.writes_depfile = true,
             b"-I-" | b"--include-barrier" | b"-traditional-cpp" | b"-traditional" => {
                 self.unclear = true;

@@ -33,6 +33,8 @@ pub(crate) struct Compile {
     named: Vec<PathBuf>,
     /// Comments and layout reach the output.
     pub verbatim: bool,
+    /// A warning about layout may fail the build.
+    pub strict_layout: bool,
     /// Some flags are unknown or not understood.
     pub unclear: bool,
 }
@@ -186,6 +188,7 @@ impl LineReader<'_> {
                 driver,
                 settings: flags.settings.clone(),
                 verbatim: flags.verbatim || head.linted,
+                strict_layout: flags.strict_layout,
                 unclear: flags.unclear || expands || arguments.incomplete,
             })));
         }

@@ -8,7 +8,7 @@ mod text;
 pub(crate) use outline::{Directive, Header, Outline, Test, Verb};
 pub(crate) use text::LiveText;
 
-/// The lexical rules that differ between languages and standards, as a set.
+/// The lexical rules that differ between languages, standards and flags, as a set.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
 )]
@@ -21,6 +21,8 @@ impl Dialect {
     /// Line comments and digraphs.
     pub(crate) const AFTER_C89: Self = Self(8);
     pub(crate) const ELIFDEF: Self = Self(16);
+    /// Warnings about indentation and ill-formed comments are errors.
+    pub(crate) const STRICT_LAYOUT: Self = Self(32);
     /// Today's C++.
     pub(crate) const USUAL: Self = Self(2 | 4 | 8 | 16);
 

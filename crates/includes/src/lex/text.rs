@@ -34,8 +34,17 @@ impl LiveText {
         let source = Source::new(bytes, dialect);
         let mut scanner = Scanner::new(&source, dialect);
         let pieces = Scanner::new(&source, dialect);
-        let mut writer =
-            Writer { source: &source, pieces, lines_matter, counted: 0, line: 1, marked: 0 };
+        let mut writer = Writer {
+            source: &source,
+            pieces,
+            lines_matter,
+            strict: dialect.has(Dialect::STRICT_LAYOUT),
+            bad_comment: false,
+            token_end: 0,
+            counted: 0,
+            line: 1,
+            marked: 0,
+        };
         let (mut sections, mut section) = (Vec::new(), Section::default());
         let (mut nesting, mut written) = (Nesting::default(), 0);
         while let Some(line) = scanner.next_line() {
@@ -64,10 +73,8 @@ impl LiveText {
         }
         writer.write(written, source.text.len(), &mut section.text);
         sections.push(section);
-        Self {
-            sections,
-            malformed: scanner.unterminated || nesting.broken || !nesting.open.is_empty(),
-        }
+        let unbalanced = nesting.broken || !nesting.open.is_empty();
+        Self { sections, malformed: scanner.unterminated || writer.bad_comment || unbalanced }
     }
 
     /// Whether both have the same conditionals, so that the same branches are live in both.
@@ -166,6 +173,10 @@ struct Writer<'a> {
     source: &'a Source<'a>,
     pieces: Scanner<'a>,
     lines_matter: bool,
+    /// Indentation is kept, and a `bad_comment` is looked for.
+    strict: bool,
+    bad_comment: bool,
+    token_end: usize,
     /// `line` counts the line ends before this offset.
     counted: usize,
     line: usize,
@@ -184,6 +195,9 @@ impl Writer<'_> {
             };
             let (Piece::Comment(next) | Piece::Literal(next) | Piece::Other(next)) = piece;
             let next = next.min(end);
+            if self.strict && matches!(piece, Piece::Comment(_)) {
+                self.bad_comment |= self.draws_warning(at, next);
+            }
             match piece {
                 Piece::Comment(_) if marks_fallthrough(&text[at..next]) => out.extend(b"\x03 "),
                 Piece::Comment(_) => separate(out),
@@ -197,7 +211,22 @@ impl Writer<'_> {
         separate(out);
     }
 
+    /// Whether `-Wcomment` objects to the comment.
+    fn draws_warning(&self, start: usize, end: usize) -> bool {
+        match &self.source.text[start..end] {
+            [b'/', b'*', body @ .., b'*', b'/'] => memchr::memmem::find(body, b"/*").is_some(),
+            [b'/', b'/', ..] => !self.source.splices_within(start, end + 1).is_empty(),
+            _ => false,
+        }
+    }
+
     fn token(&mut self, start: usize, end: usize, out: &mut Vec<u8>) {
+        let gap = &self.source.text[std::mem::replace(&mut self.token_end, end)..start];
+        if self.strict
+            && let Some(line_end) = memchr::memrchr(b'\n', gap)
+        {
+            out.extend([b"\x04", &gap[line_end + 1..], b"\x04"].concat());
+        }
         let line = self.line_at(start);
         if std::mem::replace(&mut self.marked, line) != line {
             let _ = write!(out, "\x01{line}\x01");

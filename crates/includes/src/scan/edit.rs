@@ -82,10 +82,10 @@ impl Scan {
         let mut cosmetic = FxHashMap::default();
         units.retain(|&unit| {
             let job = &self.jobs[self.walks_of(unit).start];
-            let text = |bytes| LiveText::new(bytes, job.setup.dialect, lines_matter);
+            let text = |bytes| LiveText::new(bytes, job.dialect(), lines_matter);
             job.is_verbatim()
                 || !*cosmetic
-                    .entry(job.setup.dialect)
+                    .entry(job.dialect())
                     .or_insert_with(|| text(old).reads_like(&text(&new)))
         });
         units
@@ -114,7 +114,7 @@ impl Scan {
         let tree = self.tree.get_or_init(|| Tree::new(self.layout.clone(), &self.record));
         let jobs: Vec<_> = walks.iter().map(|&walk| &self.jobs[walk]).collect();
         let traces = walk::for_each(tree, &jobs, |walker, job| {
-            let dialect = job.setup.dialect;
+            let dialect = job.dialect();
             let outline = versions[&dialect]
                 .old_outline
                 .get_or_init(|| Outline::new(old, dialect, &tree.symbols));

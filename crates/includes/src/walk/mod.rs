@@ -205,7 +205,7 @@ impl<'t> Walker<'t> {
         self.walk += 1;
         self.search_id = self.tree.search(&job.route.search);
         self.search = self.tree.searches.key(self.search_id);
-        (self.dialect, self.blind, self.spent) = (job.setup.dialect, pass.blind, 0);
+        (self.dialect, self.blind, self.spent) = (job.dialect(), pass.blind, 0);
         self.verbatim = job.is_verbatim();
         if !self.choices.restart() {
             self.summaries.clear();

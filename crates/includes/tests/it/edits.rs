@@ -74,3 +74,23 @@ fn comments_count_where_they_reach_the_output_or_a_linter() {
         .scan("gcc -c t.c e.c; gcc -E -C t.c; cmake -E __run_co_compile --tidy=x -- gcc -c t.c");
     assert_eq!(scan.edit_readers(&project.dir.path("v.h"), b"// old", false, ALL), [1, 2, 3]);
 }
+
+#[test]
+fn layout_counts_where_a_warning_about_it_fails_the_build() {
+    require!("gcc");
+    let old = "int f(int c) { // a\n  if (c)\n    c++;\n  return c;\n}\n";
+    for (from, to, breaks) in [
+        ("// a", "/* b */", false),
+        ("// a", "// src/*.c", false),
+        ("// a", "/* src/*.c */", true),
+        ("}\n", "} // a \\\nb\n", true),
+        ("  return", "    return", true),
+    ] {
+        let project = Project::with(&[("t.c", &old.replace(from, to))]);
+        let strict = "gcc -Wall -Werror -c t.c";
+        assert_eq!(project.dir.sh(&format!("{strict} 2>log || echo no")).contains("no"), breaks);
+        let scan = project.scan(&format!("gcc -Wall -Werror=format -c t.c; {strict}"));
+        let units = scan.edit_readers(&project.dir.path("t.c"), old.as_bytes(), true, ALL);
+        assert_eq!(units, Vec::from_iter(breaks.then_some(1)), "{to}");
+    }
+}
