@@ -82,6 +82,10 @@ impl Linker {
     }
 
     fn link_path(&mut self, origin: &Origin, path: &str, role: Role, edges: &mut Edges) {
+        // A switch, as in `cmd /c`, would otherwise stand for every folder of that name.
+        if matches!(path.as_bytes(), [b'/', letter] if letter.is_ascii_alphabetic()) {
+            return;
+        }
         let is_anchored = text::is_anchored(path);
         let is_path = is_anchored || path.contains('/');
         let mut exists = false;
@@ -155,7 +159,7 @@ impl Linker {
         let tail = tail.rsplit("../").next().unwrap_or(tail).trim_start_matches("./");
         let tail = tail.trim_matches('/');
         let name = text::file_name(tail);
-        self.link_outputs(name, edges);
+        let is_output = self.link_outputs(name, edges);
         let is_file_like = text::extension(name).is_some() && name.contains(char::is_alphabetic);
         if (!is_file_like && !is_path) || tail == "__init__.py" {
             return;
@@ -179,6 +183,10 @@ impl Linker {
         for place in places {
             match self.disk.is_folder(&place) {
                 Some(true) if role == Role::Held || self.holds_code(origin, &place) => {}
+                // A helper script's `bin + "/clang"` hardly runs the scripts of a folder so named.
+                Some(true) if is_output && self.most_followed.is_some() => {
+                    edges.leaf(Use::Path(place), false);
+                }
                 Some(true) => self.link_folder(origin, place, "**", false, edges),
                 _ => {
                     if are_few {
@@ -190,15 +198,19 @@ impl Linker {
         }
     }
 
-    /// Links the programs and libraries with this name. Some loaders add `.so` themselves.
-    fn link_outputs(&mut self, name: &str, edges: &mut Edges) {
+    /// Links the programs and libraries with this name, and says whether there are any. Some
+    /// loaders add `.so` themselves.
+    fn link_outputs(&mut self, name: &str, edges: &mut Edges) -> bool {
+        let mut found = false;
         let stem = name.split('.').next().unwrap_or(name);
         for output in self.disk.outputs_with_stem(stem) {
             let file_name = output.file_name().unwrap_or_default().to_string_lossy();
             let rest = file_name.strip_prefix(name);
             if rest.is_some_and(|rest| rest.is_empty() || rest.ends_with(".so")) {
                 edges.file(output.clone(), true);
+                found = true;
             }
         }
+        found
     }
 }

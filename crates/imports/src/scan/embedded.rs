@@ -39,6 +39,7 @@ fn note_words(facts: &mut Facts, string: &str) {
     for word in string.split(is_separator).filter(|word| !word.is_empty() && word.len() < 1024) {
         let path = word.strip_prefix("-I").unwrap_or(word);
         match previous {
+            _ if is_closing_tag(string, word) => {}
             "-m" => run_module(facts, word),
             "PYTHONPATH" => _ = facts.search_path.insert(text::as_path(word)),
             // The first word may be a program.
@@ -49,6 +50,14 @@ fn note_words(facts: &mut Facts, string: &str) {
         }
         previous = word;
     }
+}
+
+/// Whether a word of `string` is the inside of a tag such as `</select>`.
+fn is_closing_tag(string: &str, word: &str) -> bool {
+    let start = word.as_ptr().addr() - string.as_ptr().addr();
+    word.strip_prefix('/').is_some_and(text::is_identifier)
+        && string[..start].ends_with('<')
+        && string[start + word.len()..].starts_with('>')
 }
 
 /// Notes `python -m name`, unless nothing is known of the name.

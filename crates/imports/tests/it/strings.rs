@@ -1,8 +1,10 @@
 //! Modules, files, folders and libraries that strings name.
 
-use rocsift_inventory::Use;
+use rocsift_imports::Resolver;
+use rocsift_inventory::{Inventory, Use};
+use rocsift_testkit::Scratch;
 
-use crate::check;
+use crate::{Reach, check, reach};
 
 const PRELUDE: &str = "import os, sys, glob, subprocess, ctypes, pytest\n\
                        from pathlib import Path\nHERE = Path(__file__).parent\n";
@@ -171,6 +173,36 @@ fn libraries() {
         ],
         &[("+build/lib/libgemm.so", "OUTPUT"), ("-build/lib/libconv.so", "OUTPUT")],
     );
+}
+
+#[test]
+fn a_switch_or_a_closing_tag_is_not_a_folder() {
+    check_each(
+        &["subprocess.run(['cmd', '/c', 'x'])", "write('<select>a</select>')"],
+        &[("-lang/c/a.txt", ""), ("-api/select/a.txt", "")],
+    );
+    check_each(&["def f(root): load(root + '/c')"], &[("?lang/c/a.txt", "")]);
+    check_each(&["load('/select')", "load('a </select b')"], &[("?api/select/a.txt", "")]);
+}
+
+#[test]
+fn a_helper_script_that_names_a_program_does_not_run_a_folder_of_that_name() {
+    let project = Scratch::with(&[
+        ("utils/run.py", "def f(bin): start(bin + '/clang')"),
+        ("api/clang/repl.py", "import harness"),
+        ("src/harness.py", ""),
+        ("build/build.ninja", ""),
+    ]);
+    let program = project.path("build/bin/clang");
+    for (outputs, harness) in [(vec![program], Reach::No), (vec![], Reach::Maybe)] {
+        let mut resolver = Resolver::new(vec![project.path("src")], &outputs, &[])
+            .in_project(project.root())
+            .following_at_most(50);
+        let mut inventory = Inventory::default();
+        let used = resolver.file(&mut inventory, &project.path("utils/run.py"));
+        assert_eq!(reach(&inventory, &used, &project.path("api/clang/repl.py")), Reach::Maybe);
+        assert_eq!(reach(&inventory, &used, &project.path("src/harness.py")), harness);
+    }
 }
 
 #[test]
