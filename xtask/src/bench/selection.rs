@@ -1,6 +1,6 @@
 //! The whole of `select` on an unbuilt tree, against the compilers' own dependency scans.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::cmd;
 
 use super::corpus::{self, Tree};
@@ -19,6 +19,7 @@ test = [{ name = "opt", command = ["{build}/bin/opt", "--version"], inputs = ["l
 
 pub(super) fn llvm(bench: &Bench<'_>) -> Result<Vec<Row>> {
     let (sh, tree) = (bench.sh, corpus::LLVM.tree(bench.sh)?);
+    check_projects_stay_apart(bench, &tree)?;
     let (scan_deps, units) = (scan_deps(bench, &tree)?, oracle::units(sh, &tree)?.len());
     let pair = |suites: &str| -> Result<[Row; 2]> {
         let [cold] = medians(3, [&|| cold(bench, &tree, LLVM_HEADER)])?;
@@ -45,6 +46,17 @@ pub(super) fn llvm(bench: &Bench<'_>) -> Result<Vec<Row>> {
     let without_lit = pair("without lit");
     sh.remove_path(&configuration)?;
     Ok([without_lit?, pair("with its lit suites")?].into_iter().flatten().collect())
+}
+
+/// One loose guess in a helper script can join a whole suite to code that it never runs.
+fn check_projects_stay_apart(bench: &Bench<'_>, tree: &Tree) -> Result<()> {
+    const SOURCE: &str = "mlir/lib/IR/Builders.cpp";
+    let select = tree.rocsift(bench, "select");
+    let names = select.args(["--format", "names", "--changed", SOURCE]).read()?;
+    ensure!(!names.is_empty(), "{SOURCE} selects nothing");
+    let stray: Vec<_> = names.lines().filter(|name| !name.starts_with("MLIR")).take(5).collect();
+    ensure!(stray.is_empty(), "{SOURCE} selects tests outside MLIR, such as {stray:?}");
+    Ok(())
 }
 
 fn scan_deps(bench: &Bench<'_>, tree: &Tree) -> Result<Cost> {
