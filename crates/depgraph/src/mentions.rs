@@ -202,7 +202,8 @@ fn counts(before: &[u8], after: &[u8], context: Context) -> bool {
     let line = before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..].trim_ascii_start();
     match context {
         Context::String => {
-            !line.starts_with(b"//") && included_path(line).is_none() && line.contains(&b'"')
+            let is_prose = line.starts_with(b"//") || is_diagnostic(line);
+            !is_prose && included_path(line).is_none() && line.contains(&b'"')
         }
         Context::Anywhere => !line.starts_with(b"#"),
         Context::Directive => {
@@ -210,6 +211,12 @@ fn counts(before: &[u8], after: &[u8], context: Context) -> bool {
             DIRECTIVES.iter().any(|word| memchr::memmem::find(&line, word.as_bytes()).is_some())
         }
     }
+}
+
+/// The text of `#error` and `#warning` never reaches a program.
+fn is_diagnostic(line: &[u8]) -> bool {
+    let directive = line.strip_prefix(b"#").unwrap_or_default().trim_ascii_start();
+    directive.starts_with(b"error") || directive.starts_with(b"warning")
 }
 
 pub(crate) fn read(path: &Path) -> Vec<u8> {
@@ -231,6 +238,8 @@ mod tests {
         assert!(names_it(r##"  code << "#include <jit/k.hip>\n";"##, Context::String));
         assert!(!names_it("int x;\n # include \"k.hip\"", Context::String));
         assert!(!names_it(r#"// like "k.hip""#, Context::String));
+        assert!(!names_it(r#"# error "include <k.hip> instead""#, Context::String));
+        assert!(names_it(r#"#define KERNEL "k.hip""#, Context::String));
         assert!(!names_it(r#"load("block.hip")"#, Context::String));
     }
 }
