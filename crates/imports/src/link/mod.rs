@@ -109,7 +109,7 @@ pub(crate) struct Linker {
     pub most_followed: Option<usize>,
     facts: FxHashMap<(PathBuf, Language), Arc<Facts>>,
     /// Whether each glob matches too many of the project's files to mean any.
-    too_common: FxHashMap<String, bool>,
+    too_common: FxHashMap<Matches, bool>,
     /// The modules below each folder, with their dotted names.
     modules: FxHashMap<PathBuf, Arc<[(String, PathBuf)]>>,
     /// By folder, pattern, and whether the folder is a known package: the modules that match.

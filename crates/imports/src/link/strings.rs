@@ -95,6 +95,7 @@ impl Linker {
                 Some(true) if role == Role::Held || (role == Role::Word && !is_path) => {}
                 // A plain word such as "tests" is seldom meant as the folder of that name.
                 Some(true) if !is_path && self.holds_code(origin, &place) => {}
+                Some(true) if !is_path && self.means_program(&place, role) => {}
                 Some(true) => self.link_folder(origin, place, "**", is_path, edges),
                 Some(false) => {
                     exists = true;
@@ -183,6 +184,7 @@ impl Linker {
         for place in places {
             match self.disk.is_folder(&place) {
                 Some(true) if role == Role::Held || self.holds_code(origin, &place) => {}
+                Some(true) if self.means_program(&place, role) => {}
                 // A helper script's `bin + "/clang"` hardly runs the scripts of a folder so named.
                 Some(true) if is_output && self.most_followed.is_some() => {
                     edges.leaf(Use::Path(place), false);

@@ -206,6 +206,30 @@ fn a_helper_script_that_names_a_program_does_not_run_a_folder_of_that_name() {
 }
 
 #[test]
+fn a_helper_script_that_names_a_program_does_not_read_the_subproject_of_that_name() {
+    let scripts = [
+        ("start('clang')", Reach::No),
+        ("def f(bin): start(bin + '/clang')", Reach::No),
+        ("import os; os.walk('clang')", Reach::Yes),
+        ("load('clang/lib/0.txt')", Reach::Yes),
+    ];
+    let project = Scratch::with(&[("build/build.ninja", "")]);
+    for number in 0..=1000 {
+        project.write(format!("clang/lib/{number}.txt"), "");
+    }
+    let outputs = [project.path("build/bin/clang")];
+    for (script, expected) in scripts {
+        project.write("utils/run.py", script);
+        let mut resolver =
+            Resolver::new(vec![], &outputs, &[]).in_project(project.root()).following_at_most(50);
+        let mut inventory = Inventory::default();
+        let used = resolver.file(&mut inventory, &project.path("utils/run.py"));
+        let found = reach(&inventory, &used, &project.path("clang/lib/0.txt"));
+        assert_eq!(found, expected, "{script}");
+    }
+}
+
+#[test]
 fn programs() {
     check_each(
         &[
