@@ -102,24 +102,12 @@ impl Linker {
         edges.leaf(leaf, is_specific);
     }
 
-    fn is_too_common(&mut self, matches: &Matches) -> bool {
+    pub(super) fn is_too_common(&mut self, matches: &Matches) -> bool {
         if !self.too_common.contains_key(matches) {
             let count = self.matching_files(matches, MOST_KERNELS + 1).len();
             self.too_common.insert(matches.clone(), count > MOST_KERNELS);
         }
         self.too_common[matches]
-    }
-
-    /// A helper script's `"clang"` is the program, not the whole subproject that it is built from.
-    pub(super) fn means_program(&mut self, folder: &Path, role: Role) -> bool {
-        let name = folder.file_name().unwrap_or_default();
-        let is_output = (self.disk.outputs_with_stem(&name.to_string_lossy()).iter())
-            .any(|output| output.file_name() == Some(name));
-        let all = Matches { folder: folder.to_owned(), glob: "**".to_owned(), runs_tests: true };
-        is_output
-            && self.most_followed.is_some()
-            && role != Role::Listed
-            && self.is_too_common(&all)
     }
 
     /// All of the file's own folder, or of one above it, is too much to call explained.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Use, absolute};
 
+use super::patterns::Matches;
 use super::{Edges, Linker, Node, Origin, is_test};
 use crate::scan::{Facts, Language, Role};
 use crate::text::{self, CWD, FOLDER_OF, HERE, HOLE, is_wild};
@@ -120,6 +121,27 @@ impl Linker {
             || self.disk.list(folder).keys().any(|name| is_test(name.as_ref()))
     }
 
+    /// Whether a helper script is being read, and a build output has the folder's name.
+    fn may_mean_program(&self, folder: &Path) -> bool {
+        let name = folder.file_name().unwrap_or_default();
+        self.most_followed.is_some()
+            && (self.disk.outputs_with_stem(&name.to_string_lossy()).iter())
+                .any(|output| output.file_name() == Some(name))
+    }
+
+    /// A helper script's `"clang"` is the program, not the whole subproject that it is built from.
+    /// A folder with no CMakeLists.txt may be that program's test data, however large.
+    fn means_program(&mut self, folder: &Path, role: Role) -> bool {
+        role != Role::Listed
+            && self.may_mean_program(folder)
+            && self.disk.is_folder(&folder.join("CMakeLists.txt")) == Some(false)
+            && self.is_too_common(&Matches {
+                folder: folder.to_owned(),
+                glob: "**".to_owned(),
+                runs_tests: true,
+            })
+    }
+
     /// Whether an absolute path is the project's, unlike `/usr`.
     pub(super) fn is_ours(&self, origin: &Origin, place: &Path) -> bool {
         let mut roots = self.disk.project.iter().chain(&self.search_path).chain(&self.working_dirs);
@@ -160,7 +182,7 @@ impl Linker {
         let tail = tail.rsplit("../").next().unwrap_or(tail).trim_start_matches("./");
         let tail = tail.trim_matches('/');
         let name = text::file_name(tail);
-        let is_output = self.link_outputs(name, edges);
+        self.link_outputs(name, edges);
         let is_file_like = text::extension(name).is_some() && name.contains(char::is_alphabetic);
         if (!is_file_like && !is_path) || tail == "__init__.py" {
             return;
@@ -186,9 +208,7 @@ impl Linker {
                 Some(true) if role == Role::Held || self.holds_code(origin, &place) => {}
                 Some(true) if self.means_program(&place, role) => {}
                 // A helper script's `bin + "/clang"` hardly runs the scripts of a folder so named.
-                Some(true) if is_output && self.most_followed.is_some() => {
-                    edges.leaf(Use::Path(place), false);
-                }
+                Some(true) if self.may_mean_program(&place) => edges.leaf(Use::Path(place), false),
                 Some(true) => self.link_folder(origin, place, "**", false, edges),
                 _ => {
                     if are_few {
@@ -200,19 +220,15 @@ impl Linker {
         }
     }
 
-    /// Links the programs and libraries with this name, and says whether there are any. Some
-    /// loaders add `.so` themselves.
-    fn link_outputs(&mut self, name: &str, edges: &mut Edges) -> bool {
-        let mut found = false;
+    /// Links the programs and libraries with this name. Some loaders add `.so` themselves.
+    fn link_outputs(&mut self, name: &str, edges: &mut Edges) {
         let stem = name.split('.').next().unwrap_or(name);
         for output in self.disk.outputs_with_stem(stem) {
             let file_name = output.file_name().unwrap_or_default().to_string_lossy();
             let rest = file_name.strip_prefix(name);
             if rest.is_some_and(|rest| rest.is_empty() || rest.ends_with(".so")) {
                 edges.file(output.clone(), true);
-                found = true;
             }
         }
-        found
     }
 }

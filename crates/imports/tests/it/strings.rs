@@ -213,12 +213,24 @@ fn a_helper_script_that_names_a_program_does_not_read_the_subproject_of_that_nam
         ("import os; os.walk('clang')", Reach::Yes),
         ("load('clang/lib/0.txt')", Reach::Yes),
     ];
-    let project = Scratch::with(&[("build/build.ninja", "")]);
+    check_large_folder(&Scratch::with(&[("clang/CMakeLists.txt", "")]), &scripts);
+}
+
+#[test]
+fn a_helper_script_may_read_a_data_folder_that_is_named_like_a_program() {
+    let scripts =
+        [("compare('clang')", Reach::Maybe), ("def f(top): compare(top + '/clang')", Reach::Maybe)];
+    check_large_folder(&Scratch::with(&[]), &scripts);
+}
+
+/// Checks how each helper script reaches a file of the large folder `clang`, beside such a program.
+fn check_large_folder(project: &Scratch, scripts: &[(&str, Reach)]) {
+    project.write("build/build.ninja", "");
     for number in 0..=1000 {
         project.write(format!("clang/lib/{number}.txt"), "");
     }
     let outputs = [project.path("build/bin/clang")];
-    for (script, expected) in scripts {
+    for &(script, expected) in scripts {
         project.write("utils/run.py", script);
         let mut resolver =
             Resolver::new(vec![], &outputs, &[]).in_project(project.root()).following_at_most(50);
