@@ -40,6 +40,33 @@ fn edits_in_a_folder_that_a_forced_download_empties_are_kept() {
 }
 
 #[test]
+fn a_forced_generator_loses_no_file_however_it_removes_it() {
+    let lists = "add_custom_command(OUTPUT g/v.h DEPENDS v.txt
+          COMMAND python3 ${CMAKE_SOURCE_DIR}/gen.py ${CMAKE_SOURCE_DIR}/v.txt)
+        t(a a.c g/v.h)\ntarget_include_directories(a PRIVATE ${CMAKE_BINARY_DIR})";
+    let script = "import pathlib, sys
+source = pathlib.Path(sys.argv[1])
+for file in [*pathlib.Path().glob('?/*'), *source.parent.glob('dr' + 'aft')]:
+    file.unlink()
+pathlib.Path('g/v.h').write_text('#define V ' + source.read_text())
+";
+    let a = "#include <g/v.h>\nint main(void) { return V; }\n";
+    for generator in ["Ninja", "'Unix Makefiles'"] {
+        let lists = format!("{PRELUDE}{lists}");
+        let files = [("CMakeLists.txt", &*lists), ("gen.py", script), ("a.c", a), ("v.txt", "0")];
+        let project = Project::with(&files);
+        project.sh(&format!("cmake -G {generator} -B build && mkdir -p build/g build/h"));
+        project.expect(0, &format!("{RUN} --all --out out && sleep 0.1"));
+        project.sh("echo 1 > build/g/notes && echo 2 > build/h/notes && echo 3 > draft");
+        let said = project
+            .expect(1, &format!("echo 1 > v.txt; touch -r a.c v.txt; {RUN} --all --out out"));
+        assert_has(&said, &["and 2 more", "rocsift-kept/1"]);
+        let kept = project.sh("find build/rocsift-kept/1 -type f | xargs cat | sort");
+        assert_eq!(kept, "1\n2\n3\n", "{generator}");
+    }
+}
+
+#[test]
 fn a_build_file_that_was_edited_and_then_committed_is_no_leftover() {
     let files = [("a.c", PASSES), ("one.cmake", "set(A 1)\n"), ("two.cmake", "set(B 1)\n")];
     let project = Project::cmake("include(one.cmake)\ninclude(two.cmake)\nt(a a.c)", &files);

@@ -113,6 +113,54 @@ fn objects_of_a_replaced_compiler_are_compiled_again() {
     }
 }
 
+#[test]
+fn cmake_learns_the_version_of_a_replaced_compiler() {
+    let tools = rocsift_testkit::Scratch::with(&[]);
+    let compiler = tools.script("cc", "exec gcc \"$@\"");
+    let lists = "t(a a.c)\nif(CMAKE_C_COMPILER_ID STREQUAL Clang)\nt(b b.c)\nendif()";
+    let lists = format!("{}{lists}", crate::project::PRELUDE);
+    let project = Project::with(&[("CMakeLists.txt", &lists), ("a.c", PASSES), ("b.c", FAILS)]);
+    project.sh(&format!("cmake -G Ninja -B build -DCMAKE_C_COMPILER={}", compiler.display()));
+    project.expect(0, &format!("{RUN} --all"));
+    tools.script("cc", "exec clang-19 \"$@\"");
+    project.expect(1, &format!("{RUN} --all"));
+    assert_eq!(project.results("out"), "a=passed b=failed");
+}
+
+#[test]
+fn python_runs_no_bytecode_of_an_earlier_module() {
+    let run = format!("PYTHONDONTWRITEBYTECODE= {RUN} --all");
+    let same_stamp =
+        |file: &str| format!("cp -p {file} old.log; sed -i s/0/1/ {file}; touch -r old.log {file}");
+    let edits = [
+        same_stamp("value.py"),
+        same_stamp("test_a.py"),
+        "git rm -q package/inner/__init__.py".into(),
+        format!("git add -f __pycache__; git commit -qm bytecode; {}", same_stamp("value.py")),
+    ];
+    for edit in edits {
+        let project = Project::with(&[
+            ("pytest.ini", "[pytest]\n"),
+            ("value.py", "V = 0\n"),
+            ("package/inner/__init__.py", ""),
+            ("test_a.py", "import package.inner, value\ndef test_a():\n    assert value.V == 0\n"),
+        ]);
+        project.expect(0, &run);
+        assert_has(&project.sh("ls __pycache__"), &["value.", "test_a."]);
+        project.expect(1, &format!("{edit}; {run}"));
+        assert_eq!(project.sh("git ls-files --deleted"), "");
+    }
+}
+
+#[test]
+fn a_tree_that_has_seen_too_many_build_files_to_check_is_refused() {
+    let project = Project::pair();
+    project.sh(
+        "for n in $(seq 22); do echo \"set(N $n)\" >> CMakeLists.txt; git commit -qam $n; done",
+    );
+    assert_has(&project.expect(2, &format!("{RUN} --all")), &["22 versions", "a fresh build tree"]);
+}
+
 fn with_option(options: &str) -> Project {
     let lists = "option(FAST \"\" OFF)\nset(SIZE 0 CACHE STRING \"\")\nt(a a.c)
         target_compile_definitions(a PRIVATE FAST=$<BOOL:${FAST}>)";

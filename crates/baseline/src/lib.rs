@@ -21,6 +21,7 @@
 mod base;
 mod cache;
 mod declarations;
+mod detected;
 mod disk;
 mod error;
 mod lookups;
@@ -34,6 +35,7 @@ use std::path::{Path, PathBuf};
 pub use base::{Drift, Revision, ScratchCopy};
 pub use cache::cached_options;
 pub use declarations::reads_alike;
+pub use detected::Replaced;
 pub use error::Error;
 pub use lookups::Lookups;
 pub use make::MakeTree;

@@ -9,6 +9,7 @@ use rocsift_runner::Log;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::keep::Kept;
+use crate::keep::risk::AtRisk;
 use crate::ledger::runs::{self, Runs};
 use crate::ledger::{Ledger, Since};
 use crate::ninja::{Built, Ninja};
@@ -27,6 +28,8 @@ type Readers<'a> = &'a dyn Fn(&BuildGraph, &[&Path]) -> Vec<Vec<EdgeId>>;
 pub struct Sources<'a> {
     /// The tracked files, and the new ones.
     pub files: &'a [PathBuf],
+    /// Those of them that git could not bring back as they are.
+    pub uncommitted: &'a [PathBuf],
     /// Files that the project once had. Their absence matters to a step that looks for them.
     pub gone: &'a [PathBuf],
     /// Changed files that nothing is known to read.
@@ -54,13 +57,14 @@ pub struct Builder<'a> {
     blocked: FxHashMap<FileId, String>,
     failures: BTreeSet<Failure>,
     log: Log,
+    has_worked: bool,
 }
 
 impl<'a> Builder<'a> {
     /// A builder that has built nothing yet. The caller keeps other runs out of the tree.
     pub fn new(setting: Setting<'a>) -> Self {
-        let (attempted, blocked, failures, log) = Default::default();
-        Self { setting, attempted, blocked, failures, log }
+        let (attempted, blocked, failures, log, has_worked) = Default::default();
+        Self { setting, attempted, blocked, failures, log, has_worked }
     }
 
     /// Builds those of `needed` that no earlier round has, and tells whether there were any.
@@ -95,6 +99,11 @@ impl<'a> Builder<'a> {
     /// All that failed so far.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         self.failures.iter()
+    }
+
+    /// Whether any step has run.
+    pub fn has_worked(&self) -> bool {
+        self.has_worked
     }
 
     /// What Ninja printed.
@@ -134,13 +143,15 @@ impl<'a> Builder<'a> {
             if let Some(built) = last.take().filter(|_| due.is_empty()) {
                 return Ok(built);
             }
-            let kept = Kept::before_running(&self.setting, graph, sources, &runs, &due, in_use)?;
+            let at_risk = AtRisk::find(&self.setting, graph, sources, &runs, &due, in_use);
+            let kept = Kept::copy(graph.build_dir(), at_risk.files())?;
             forget(&log_path, graph, due.keys().copied())?;
             let built = ninja.build(graph, targets);
             let log = BuildLog::load(&log_path)?;
-            kept.after_running(&log);
+            kept.release(|file| at_risk.is_pending(file, &log), self.setting.observer);
             let built = built?;
             self.log.push(built.log.to_bytes());
+            self.has_worked |= built.did_work;
             if !built.did_work && due.is_empty() {
                 return Ok(built);
             }

@@ -12,8 +12,6 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Setting};
 
 const FORMAT: u32 = 1;
-/// Of a longer reflog, the oldest commit and the latest ones are taken.
-const MOST_CHECKOUTS: usize = 32;
 
 /// What the work tree has been since the configure step was last checked.
 pub struct Configured {
@@ -51,12 +49,8 @@ impl Configured {
             .unwrap_or(SystemTime::UNIX_EPOCH);
         let (mut revisions, mut is_complete) = (Vec::new(), false);
         if let Some((repository, head)) = repository.and_then(|it| Some((it, it.head()?))) {
-            let mut checkouts = repository.checkouts_since(since);
+            let checkouts = repository.checkouts_since(since);
             is_complete = checkouts.is_complete;
-            let count = checkouts.commits.len();
-            if count > MOST_CHECKOUTS {
-                checkouts.commits.drain(MOST_CHECKOUTS - 1..count - 1);
-            }
             let unknown = (!is_complete && last.is_none()).then_some(base).flatten();
             let mut commits = checkouts.commits;
             for commit in unknown.into_iter().chain([&*head]) {

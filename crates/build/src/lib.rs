@@ -8,6 +8,7 @@
 //! that CMake made for Make.
 
 mod builder;
+mod bytecode;
 mod configured;
 mod keep;
 mod ledger;
@@ -19,6 +20,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use builder::{Builder, Failure, Sources};
+pub use bytecode::doubtful_bytecode;
 pub use configured::Configured;
 pub use make::{FailedTarget, Make};
 pub use ninja::run_generators;

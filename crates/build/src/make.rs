@@ -11,7 +11,8 @@ use rocsift_ninja::EdgeId;
 use rocsift_runner::{Cancel, End, Launch, Log};
 use rocsift_sys::{last_change, modified};
 
-use crate::{Error, Event, Observer};
+use crate::keep::{Kept, risk};
+use crate::{Error, Event, Observer, Sources};
 
 /// Make builds the targets that it is given one after the other, so many are slower than `all`.
 const MOST_NAMED: usize = 8;
@@ -23,6 +24,7 @@ pub struct Make<'a> {
     launch: Launch,
     cancel: &'a Cancel,
     observer: &'a dyn Observer,
+    kept: Kept,
     /// What they printed.
     pub log: Log,
 }
@@ -47,18 +49,13 @@ impl<'a> Make<'a> {
             jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into));
         let launch = Launch::new(tree.cmake()).dir(tree.dir()).args(["--build", ".", "--parallel"]);
         let launch = launch.arg(jobs.to_string()).env_remove("VERBOSE").env_remove("MAKEFLAGS");
-        Self { tree, launch, cancel, observer, log: Log::default() }
+        Self { tree, launch, cancel, observer, kept: Kept::default(), log: Log::default() }
     }
 
     /// Makes Make run each step again that is older than one of the `files` that it reads. Make does
     /// not know the headers that only device code includes, nor what a generator fails to declare.
-    /// `readers` gives the steps that read each of some files.
-    pub fn mark_stale(
-        &self,
-        graph: &BuildGraph,
-        files: &[PathBuf],
-        readers: impl Fn(&[&Path]) -> Vec<Vec<EdgeId>>,
-    ) -> Result<(), Error> {
+    pub fn mark_stale(&mut self, graph: &BuildGraph, sources: &Sources<'_>) -> Result<(), Error> {
+        let files = sources.files;
         let (manifest, own) = (graph.manifest(), BTreeSet::from_iter(files));
         // An output outside the tree has the same path in both.
         let built = |edge: EdgeId| {
@@ -75,26 +72,52 @@ impl<'a> Make<'a> {
         let newer =
             files.iter().map(PathBuf::as_path).filter(|file| last_change(file) > Some(oldest));
         let newer: Vec<_> = newer.collect();
-        for (file, edges) in newer.iter().zip(readers(&newer)) {
+        let (mut stale, mut forced) = (Vec::new(), Vec::new());
+        for (file, edges) in newer.iter().zip((sources.readers)(graph, &newer)) {
             for edge in edges {
-                let stale = built(edge)
+                let step = manifest.edge(edge);
+                let mut inputs = step.explicit_inputs().iter().chain(step.implicit_inputs());
+                let make_knows =
+                    !graph.is_generator(edge) || inputs.any(|&node| manifest.path(node) == *file);
+                let older = built(edge)
                     .filter(|(time, path)| last_change(file) > Some(*time) && path != file);
-                for (_, path) in stale {
-                    let has_inputs = !manifest.edge(edge).explicit_inputs().is_empty();
-                    let marked = if has_inputs || own.contains(&path) {
-                        backdate(&path)
-                    } else {
-                        set_aside(graph, &path)
-                    };
-                    marked.map_err(Error::io(&path))?;
+                for (time, path) in older {
+                    forced.extend((!make_knows || modified(file) <= Some(time)).then_some(step));
+                    stale.push((path, !step.explicit_inputs().is_empty()));
                 }
             }
+        }
+        let may_run = graph.edges_after(forced.into_iter());
+        if graph.steps().any(|step| may_run[step.id().index()] && graph.is_generator(step.id())) {
+            let is_made = |file: &Path| {
+                let name = file.strip_prefix(self.tree.dir()).unwrap_or(file);
+                graph.writer(&graph.build_dir().join(name)).is_some()
+            };
+            let at_risk = risk::far_files(self.tree.dir(), sources, is_made);
+            self.kept = Kept::copy(self.tree.dir(), at_risk.into_iter().collect())?;
+        }
+        for (path, has_inputs) in BTreeSet::from_iter(stale) {
+            let marked = match has_inputs || own.contains(&path) {
+                true => backdate(&path),
+                false => set_aside(graph, &path),
+            };
+            marked.map_err(Error::io(&path))?;
         }
         Ok(())
     }
 
     /// Builds the targets behind some outputs of the twin, as far as they can be built.
     pub fn build(
+        &mut self,
+        graph: &BuildGraph,
+        wanted: &[FileId],
+    ) -> Result<Vec<FailedTarget>, Error> {
+        let failed = self.build_targets(graph, wanted);
+        std::mem::take(&mut self.kept).release(|_| false, self.observer);
+        failed
+    }
+
+    fn build_targets(
         &mut self,
         graph: &BuildGraph,
         wanted: &[FileId],

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::ledger::runs::{Span, Written};
 use crate::ledger::{Ledger, files_in};
-use crate::{Error, Event, Setting};
+use crate::{Error, Event, Setting, keep};
 
 /// Retires the outputs that no step makes any more, unless someone has changed them or they are
 /// among the project's `files`. Returns the paths of those that were no compiled code.
@@ -84,16 +84,12 @@ pub fn retire_dead_outputs(
 pub fn retire(setting: &Setting<'_>, files: &[PathBuf], why: &str) -> Result<(), Error> {
     let folder = setting.state.join("retired");
     for file in files {
-        let name = file.strip_prefix(setting.tree.dir()).or(file.strip_prefix("/")).unwrap_or(file);
-        rocsift_sys::set_aside(file, &folder.join(name)).map_err(Error::io(file))?;
+        let place = keep::place_in(&folder, setting.tree.dir(), file);
+        rocsift_sys::set_aside(file, &place).map_err(Error::io(file))?;
     }
-    if let Some((first, others)) = files.split_first() {
-        let others =
-            if others.is_empty() { "".into() } else { format!(" and {} more", others.len()) };
-        let (first, folder) = (first.display(), folder.display());
-        setting
-            .observer
-            .take(Event::Warning(&format!("moved {first}{others}, which {why}, to {folder}")));
+    if let Some(files) = keep::in_words(files) {
+        let warning = format!("moved {files}, which {why}, to {}", folder.display());
+        setting.observer.take(Event::Warning(&warning));
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Finds a project's parts: its root, configuration, repository and build tree.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use rocsift_baseline::{BuildTree, MakeTree};
 use rocsift_build::{Event, Setting};
@@ -29,6 +30,8 @@ pub(crate) struct Project<'a> {
     pub(crate) original: Option<Box<Project<'a>>>,
     /// Where our own files go.
     pub(crate) scratch: PathBuf,
+    /// Where the suites keep Python's bytecode, if the project's own cannot be trusted.
+    pub(crate) bytecode: OnceLock<PathBuf>,
     pub(crate) _state: StateFolder,
 }
 
@@ -71,6 +74,7 @@ impl<'a> Project<'a> {
             make_tree,
             original: None,
             scratch,
+            bytecode: OnceLock::new(),
             _state,
         })
     }

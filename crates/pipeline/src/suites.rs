@@ -192,6 +192,10 @@ fn specs(project: &Project<'_>, tree: &Tree) -> Result<Vec<SuiteSpec>, Error> {
             specs.push(SuiteSpec::discovered(suite));
         }
     }
+    if let Some(cache) = project.bytecode.get() {
+        let variable = ("PYTHONPYCACHEPREFIX".to_owned(), cache.to_string_lossy().into_owned());
+        specs.iter_mut().for_each(|spec| spec.suite.env.extend([variable.clone()]));
+    }
     Ok(specs)
 }
 

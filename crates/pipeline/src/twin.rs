@@ -42,6 +42,7 @@ impl Project<'_> {
             build_dir: Some(dir),
             make_tree: None,
             scratch: state.path().to_owned(),
+            bytecode: self.bytecode.clone(),
             _state: state,
             request: self.request,
             observer: self.observer,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rocsift_build::{Builder, Sources};
+use rocsift_build::Builder;
 use rocsift_depgraph::{BuildGraph, FileId, Role};
 use rocsift_runner::{End, Launch, Log};
 use rocsift_selector::{Catalog, Decision, Explanation, TestId};
@@ -11,7 +11,6 @@ use rustc_hash::FxHashMap;
 
 use super::refresh::Refreshed;
 use super::settle::Settled;
-use crate::analysis::seeds;
 use crate::config::SuiteSpec;
 use crate::project::Project;
 use crate::{Error, Plan, Progress, RunOptions, select};
@@ -55,20 +54,10 @@ impl<'a> Building<'a> {
     /// Builds those of `needed` that it has not yet, and tells whether there were any. `used` also
     /// holds what tests build by themselves.
     pub(super) fn outputs(&mut self, needed: &[FileId], used: &[FileId]) -> Result<bool, Error> {
-        let Some((Refreshed { build, edits, files }, builder)) = &mut self.tree else {
-            return Ok(false);
-        };
-        let project = self.project;
-        let sources = Sources {
-            files,
-            gone: &edits.deleted(),
-            unexplained: &self.unexplained,
-            readers: &|graph: &BuildGraph, paths: &[&Path]| {
-                graph.trace(seeds(project, paths), files).steps_reading()
-            },
-            graph_options: &project.graph_options(),
-        };
-        Ok(builder.build(&build.graph, &sources, needed, used)?)
+        let Some((tree, builder)) = &mut self.tree else { return Ok(false) };
+        Ok(tree.with_sources(self.project, &self.unexplained, |sources| {
+            builder.build(&tree.build.graph, sources, needed, used)
+        })?)
     }
 
     /// Runs a suite's own build command once, and tells whether it did.
@@ -98,6 +87,11 @@ impl<'a> Building<'a> {
         }
         self.suites.insert(suite.name.clone(), failure);
         Ok(true)
+    }
+
+    /// Whether any step or command has run.
+    pub(super) fn has_worked(&self) -> bool {
+        !self.suites.is_empty() || self.tree.iter().any(|(_, builder)| builder.has_worked())
     }
 
     /// The outputs that cannot be made.

@@ -6,12 +6,11 @@ use rocsift_runner::Status;
 use rocsift_selector::TestId;
 use rustc_hash::FxHashMap;
 
-use super::building;
 use super::prepare::{Preparation, Prepared};
 use super::refresh::Refreshed;
 use super::settle::Settled;
+use super::{building, bytecode};
 use crate::analysis::diff::Diff;
-use crate::analysis::seeds;
 use crate::lanes::NamedLane;
 use crate::project::Project;
 use crate::suites::Suites;
@@ -53,6 +52,7 @@ impl Preparation<'_> {
             Some((tree, twin)) => self.make(tree, twin, &plan, &suites, &lane)?,
             None => Failures::default(),
         };
+        bytecode::retire(original)?;
         let names = if original.request.suites.is_empty() {
             &plan.suites
         } else {
@@ -113,9 +113,7 @@ impl Preparation<'_> {
         wanted.extend(others.filter_map(|it| graph.outputs_of_target(it.as_ref())).flatten());
 
         let mut make = self.start(tree);
-        make.mark_stale(graph, &twin.files, |paths| {
-            graph.trace(seeds(project, paths), &twin.files).steps_reading()
-        })?;
+        twin.with_sources(project, &[], |sources| make.mark_stale(graph, sources))?;
         project.stage("Building with Make");
         let failed = make.build(graph, &wanted);
         building::append_log(

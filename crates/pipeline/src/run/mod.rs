@@ -1,6 +1,7 @@
 //! `rocsift run` and `rocsift stress`: select, build, run, and account for every test.
 
 mod building;
+mod bytecode;
 mod chosen;
 mod copies;
 mod host;
@@ -87,6 +88,7 @@ fn into_bundle(
 
     let outcome = Host::find(&project, options).and_then(|host| {
         let last_written = last_written.into_iter().max().flatten();
+        bytecode::retire(&project)?;
         fill(
             &Preparation { project: &project, options, host: &host, out: &out, last_written },
             &mut bundle,
@@ -181,6 +183,7 @@ pub fn stress(
     let (folder, path) = (SharedFolder::new(&out), out.join(STRESS));
     let earlier = folder.withdraw(&[STRESS]).map_err(Error::io(&path))?;
     let started = Host::find(&project, options).and_then(|host| {
+        bytecode::retire(&project)?;
         let preparation =
             Preparation { project: &project, options, host: &host, out: &out, last_written: None };
         Ok((preparation.prepare()?, host))

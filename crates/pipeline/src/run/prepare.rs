@@ -13,7 +13,7 @@ use super::host::Host;
 use super::jobs::Jobs;
 use super::refresh::{self, Refreshed};
 use super::settle::{self, Settled};
-use super::{stored, wrong_machine};
+use super::{bytecode, stored, wrong_machine};
 use crate::analysis::diff::Diff;
 use crate::analysis::{Analysis, Build};
 use crate::lanes::NamedLane;
@@ -183,6 +183,9 @@ impl Preparation<'_> {
             }
         }
         building.finish(self.out)?;
+        if building.has_worked() {
+            bytecode::retire(project)?;
+        }
         let is_all_built = building.blocked().next().is_none();
 
         let catalog = suites.catalog(graph);

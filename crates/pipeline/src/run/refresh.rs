@@ -7,19 +7,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rocsift_baseline::{Drift, Revision};
-use rocsift_build::Configured;
+use rocsift_baseline::{Drift, Replaced, Revision};
+use rocsift_build::{Configured, Sources};
 use rocsift_change::{ChangeKind, ChangedFile};
+use rocsift_depgraph::BuildGraph;
 use rocsift_sys::last_change;
 
 use super::copies;
 use crate::analysis::diff::Diff;
-use crate::analysis::{Build, project_files};
+use crate::analysis::{Build, project_files, seeds};
 use crate::project::Project;
 use crate::{Error, snapshot};
 
-/// Each earlier version of the build files costs a configure run in a scratch folder.
-const MOST_VERSIONS: usize = 6;
+/// Each earlier version of the build files costs a configure run. Beyond so many, a fresh tree is
+/// the quicker way.
+const MOST_VERSIONS: usize = 20;
 
 /// A build tree whose configuration is that of a fresh one.
 pub(super) struct Refreshed {
@@ -28,12 +30,33 @@ pub(super) struct Refreshed {
     pub(super) edits: Diff,
     /// The tracked files, and those of the edits.
     pub(super) files: Vec<PathBuf>,
+    /// Those of them that git could not bring back as they are.
+    uncommitted: Vec<PathBuf>,
 }
 
 impl Refreshed {
     /// Runs the configure step again, since it may read a file.
     pub(super) fn reconfigure(self, project: &Project<'_>, changed: &Path) -> Result<Self, Error> {
         Ok(Self { build: self.build.reconfigure(project, changed)?, ..self })
+    }
+
+    /// Tells a builder what is known of the project's files.
+    pub(super) fn with_sources<T>(
+        &self,
+        project: &Project<'_>,
+        unexplained: &[PathBuf],
+        build: impl FnOnce(&Sources<'_>) -> T,
+    ) -> T {
+        build(&Sources {
+            files: &self.files,
+            uncommitted: &self.uncommitted,
+            gone: &self.edits.deleted(),
+            unexplained,
+            readers: &|graph: &BuildGraph, paths: &[&Path]| {
+                graph.trace(seeds(project, paths), &self.files).steps_reading()
+            },
+            graph_options: &project.graph_options(),
+        })
     }
 }
 
@@ -55,6 +78,7 @@ pub(super) fn load(
         .collect();
     let edits = diff.with(changes.iter().flatten().chain(&uncommitted.files).cloned());
     let Some(mut build) = Build::load(project, &edits)? else { return Ok(None) };
+    build = detect_replaced_compilers(project, build)?;
     let files = project_files(project, &edits)?;
     if !past.is_complete {
         let unseen = files.iter().filter(|path| build.predates(path));
@@ -80,7 +104,27 @@ pub(super) fn load(
         let reads: Vec<_> = build.files.own_inputs(project, &build.tree).chain(copied).collect();
         past.accept(commit, &reads, &dirty, changes.iter().any(|files| !files.is_empty()))?;
     }
-    Ok(Some(Refreshed { build, edits, files }))
+    let uncommitted = match project.repository {
+        Some(_) => uncommitted.files.into_iter().map(|file| file.path).collect(),
+        None => files.clone(),
+    };
+    Ok(Some(Refreshed { build, edits, files, uncommitted }))
+}
+
+/// CMake code may depend on a compiler's version, and on what checks made of that compiler.
+fn detect_replaced_compilers(project: &Project<'_>, build: Build) -> Result<Build, Error> {
+    let programs = build.graph.compilers().flat_map(|(_, compiler)| &compiler.files);
+    let changed = BTreeSet::from_iter(programs).into_iter().filter_map(|it| last_change(it)).max();
+    let replaced = Replaced::find(&build.tree, changed)?;
+    if replaced.files.is_empty() {
+        return Ok(build);
+    }
+    let setting = project.building(&build.tree, None);
+    rocsift_build::retire(&setting, &replaced.files, "described a compiler that was replaced")?;
+    project.stage("Running CMake again, for the new compiler");
+    let checks: Vec<_> = replaced.checks.iter().map(String::as_str).collect();
+    build.tree.reconfigure_without(setting.configuration, &checks)?;
+    build.reload(project)
 }
 
 /// The files that differ from `revision`, and that changed after `time`.
@@ -144,7 +188,7 @@ impl Versions {
                 .filter(|(path, text)| !rocsift_baseline::reads_alike(path, text.as_deref()))
                 .collect();
             let is_cached = differing.iter().any(|(path, _)| last_change(path) > Some(born));
-            if !differing.is_empty() && seen.len() < MOST_VERSIONS && seen.insert(differing) {
+            if !differing.is_empty() && seen.insert(differing) {
                 let list = if is_cached { &mut versions.cached } else { &mut versions.older };
                 list.push(revision.clone());
             }
@@ -163,6 +207,14 @@ impl Versions {
     ) -> Result<Build, Error> {
         if self.cached.is_empty() && self.older.is_empty() {
             return Ok(build);
+        }
+        let count = self.cached.len() + self.older.len();
+        if count > MOST_VERSIONS {
+            let dir = project.show(build.tree.dir());
+            return Err(Error::Usage(format!(
+                "{dir} has seen {count} versions of the build files since rocsift last built in it, \
+                 and each may have left something there; configure a fresh build tree"
+            )));
         }
         project
             .stage("Configuring a fresh copy, to see what earlier build files left in this tree");
