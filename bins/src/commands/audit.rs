@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{ArgGroup, Args, ValueEnum};
 use rocsift_audit::{self as audit, MutateOptions};
 use rocsift_pipeline::runner::Cancel;
+use rocsift_pipeline::{Observer, Request};
 
 use crate::flags::{self, ProjectFlags};
 use crate::view::audit as view;
@@ -16,6 +17,7 @@ use crate::{print, print_document};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("mode").args(["history", "verify", "mutate"])))]
+#[command(group(ArgGroup::new("runs").args(["history", "mutate"])))]
 pub(crate) struct Audit {
     /// Replay the last N commits against today's graph, and estimate what selection saves
     #[arg(long, value_name = "N")]
@@ -36,11 +38,12 @@ pub(crate) struct Audit {
     #[arg(long, value_name = "S", default_value = "0", requires = "mutate")]
     seed: u64,
     /// The time limit of one test
-    #[arg(long, value_name = "SECONDS", value_parser = flags::duration, requires = "mutate")]
+    #[arg(long, value_name = "SECONDS", value_parser = flags::duration, requires = "runs")]
     timeout: Option<Duration>,
-    /// Judge records too. They are made afresh in the copy, and the store is not touched
-    /// [default: records in rocsift.toml, unless this is `none`]
-    #[arg(long, value_name = "STORE", requires = "mutate")]
+    /// Use records. They are made afresh in a scratch copy, and the store is not touched. With
+    /// --history, each commit is then built and tested [default for --mutate: records in
+    /// rocsift.toml, unless this is `none`]
+    #[arg(long, value_name = "STORE", requires = "runs")]
     records: Option<String>,
     /// Weigh tests by a bundle's durations.json
     #[arg(long, value_name = "FILE", requires = "history")]
@@ -81,27 +84,40 @@ impl Audit {
         let console = Console::new();
         let observer = |event: rocsift_pipeline::Progress<'_>| console.show(event);
 
+        let has_records = self.records.as_ref().is_some_and(|store| store != "none");
+        if self.mutate.is_some() || has_records {
+            request.cancel = Cancel::on_signals()?;
+        }
+        let status = self.audit(&request, has_records, &observer);
+        request.cancel.signal().map_or(status, |signal| Ok(128 + signal as u8))
+    }
+
+    fn audit(
+        &self,
+        request: &Request,
+        has_records: bool,
+        observer: Observer<'_>,
+    ) -> anyhow::Result<u8> {
         if let Some(count) = self.history {
-            self.show(&audit::history(&request, count.get(), &observer)?, view::history)?;
+            let history = match has_records {
+                true => audit::history_with_records(request, count.get(), self.timeout, observer),
+                false => audit::history(request, count.get(), observer),
+            };
+            self.show(&history?, view::history)?;
         } else if self.verify {
-            let verification = audit::verify(&request, &observer)?;
+            let verification = audit::verify(request, observer)?;
             self.show(&verification, view::verification)?;
             return Ok((!verification.missing.is_empty()).into());
         } else if let Some(count) = self.mutate {
-            request.cancel = Cancel::on_signals()?;
             let mut options = MutateOptions::new(count.get());
             (options.seed, options.timeout) = (self.seed, self.timeout);
             options.functions = self.functions;
             options.paths.clone_from(&self.path);
-            let outcome = audit::mutate(&request, &options, &observer);
-            if let Some(signal) = request.cancel.signal() {
-                return Ok(128 + signal as u8);
-            }
-            let found = outcome?;
+            let found = audit::mutate(request, &options, observer)?;
             self.show(&found, view::mutations)?;
             return Ok(found.mutations.iter().any(|mutation| !mutation.missed.is_empty()).into());
         } else {
-            self.show(&audit::survey(&request, &observer)?, view::survey)?;
+            self.show(&audit::survey(request, observer)?, view::survey)?;
         }
         Ok(0)
     }

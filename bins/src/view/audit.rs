@@ -72,6 +72,8 @@ pub(crate) fn history(out: &mut dyn Write, history: &History, most: usize) -> io
     let commits = history.commits.iter().map(|commit| {
         let mut remark = count(commit.tests, "test");
         remark.extend(commit.building.map(|share| format!(", {} of the build", percent(share))));
+        remark.extend(history.timed.then(|| format!(", {} of the time", percent(commit.testing))));
+        remark.extend(commit.failed.filter(|&it| it > 0).map(|it| format!("; {it} failed")));
         remark.extend(commit.partial.then_some("; partly replayed"));
         remark.extend(commit.widened.as_ref().map(|why| format!("; {why}")));
         (format!("{:.10} {:.48}", commit.id, commit.subject), remark)

@@ -54,6 +54,23 @@ fn history_gives_a_range_where_build_files_changed() {
 }
 
 #[test]
+fn history_with_records_runs_each_commit_in_a_copy() {
+    let calls = |name: &str| format!("int {name}(void);\nint main(void) {{ return {name}(); }}\n");
+    let lists = "add_library(lib SHARED lib.c)\nlink_libraries(lib)\nt(a a.c)\nt(b b.c)";
+    let lib = "int f(void) { return 0; }\nint g(void) { return 0 * 1; }\n";
+    let project =
+        Project::cmake(lists, &[("a.c", &calls("f")), ("b.c", &calls("g")), ("lib.c", lib)]);
+    project.sh("echo '// A note' >> lib.c && git commit -qam note");
+    project.sh("sed -i 's/0 \\* 1/1/' lib.c && git commit -qam broken && echo 'base = \"main\"' > rocsift.toml");
+    let history = project.json(0, "rocsift audit --history 2 --records out-store --format json");
+    assert_eq!(pairs(&history["commits"], "subject", "tests"), "broken=1 note=0");
+    assert_eq!(pairs(&history["commits"], "subject", "failed"), "broken=1 note=0");
+    assert_eq!(history["commits"][1]["testing"], 0.0);
+    let left = "git status --porcelain; git log --oneline | wc -l; find . -name '*.c.o' -o -name out-store";
+    assert_eq!(project.sh(left), "?? rocsift.toml\n3\n");
+}
+
+#[test]
 fn verify_needs_a_build_and_finds_what_a_wrapper_hides() {
     require!("cmake", "ninja");
     let project = Project::pair();

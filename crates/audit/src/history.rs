@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use rocsift_change::ChangedFile;
+use rocsift_change::{ChangedFile, Commit};
+use rocsift_inventory::BuildSteps;
 use rocsift_pipeline::{Error, Inspection, Observer, Plan, PlannedTest, Progress, Request};
 use rocsift_runner::Durations;
 use rocsift_selector::Decision;
@@ -56,18 +57,15 @@ pub struct ReplayedCommit {
     pub widened: Option<String>,
     /// Whether it also changed build files, or files that are gone now. Those are left out.
     pub partial: bool,
+    /// How many results were bad or flaky, if it was run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed: Option<usize>,
 }
 
 /// Replays the last `count` commits. Nothing is checked out, configured or built.
 pub fn history(request: &Request, count: usize, observer: Observer<'_>) -> Result<History, Error> {
     let mut project = Inspection::open(request, observer)?;
-    let past = project.repository().map(|repository| repository.history(count)).transpose()?;
-    let no_history =
-        || Error::Usage(format!("{} has no git history to replay", project.root().display()));
-    let past = past.filter(|past| !past.is_empty()).ok_or_else(no_history)?;
-    if past.len() < count {
-        observer(Progress::Warning(&format!("only {} commits are at hand", past.len())));
-    }
+    let past = latest(&project, count, observer)?;
     let durations = project.durations()?;
     let (mut commits, mut timed, mut changes) = (Vec::new(), false, Vec::new());
     for commit in past {
@@ -78,19 +76,46 @@ pub fn history(request: &Request, count: usize, observer: Observer<'_>) -> Resul
             id: commit.id,
             subject: commit.subject,
             tests: plan.selected().count(),
-            building: plan.steps.map(|steps| steps.needed as f64 / steps.total.max(1) as f64),
+            building: plan.steps.map(share_of_building),
             testing: share_of_testing(&plan, &durations),
             widened: plan.widened.first().map(ToString::to_string),
             partial: replayed.len() < commit.files.len(),
+            failed: None,
         });
         changes.push(replayed);
     }
-    let building =
-        project.graph().map(|_| saving(&commits, |commit| commit.building.unwrap_or(1.0)));
-    let testing = saving(&commits, |commit| commit.testing);
     let calls = calls::rank(&mut project, changes)?;
     let bounds = calls::propose(&calls, project.tests()?.1.len());
-    Ok(History { commits, building, testing, timed, calls, bounds })
+    Ok(History { calls, bounds, ..History::of(commits, timed) })
+}
+
+impl History {
+    pub(crate) fn of(commits: Vec<ReplayedCommit>, timed: bool) -> Self {
+        let is_built = commits.iter().any(|commit| commit.building.is_some());
+        let building = is_built.then(|| saving(&commits, |commit| commit.building.unwrap_or(1.0)));
+        let testing = saving(&commits, |commit| commit.testing);
+        Self { commits, building, testing, timed, calls: Vec::new(), bounds: Vec::new() }
+    }
+}
+
+/// Up to `count` commits along first parents, newest first.
+pub(crate) fn latest(
+    project: &Inspection<'_>,
+    count: usize,
+    observer: Observer<'_>,
+) -> Result<Vec<Commit>, Error> {
+    let past = project.repository().map(|repository| repository.history(count)).transpose()?;
+    let no_history =
+        || Error::Usage(format!("{} has no git history to replay", project.root().display()));
+    let past = past.filter(|past| !past.is_empty()).ok_or_else(no_history)?;
+    if past.len() < count {
+        observer(Progress::Warning(&format!("only {} commits are at hand", past.len())));
+    }
+    Ok(past)
+}
+
+pub(crate) fn share_of_building(steps: BuildSteps) -> f64 {
+    steps.needed as f64 / steps.total.max(1) as f64
 }
 
 /// The files of a commit that are still there, and that are no build files.

@@ -2,13 +2,11 @@
 //! selection misses.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use rocsift_baseline::ScratchCopy;
 use rocsift_pipeline::{
-    Error, Finished, Inspection, Observer, Progress, Recording, Request, RunOptions, run, select,
+    Error, Inspection, Observer, Progress, Recording, Request, RunOptions, select,
 };
 use rocsift_report::Failure;
 use rocsift_runner::Status;
@@ -17,6 +15,7 @@ use serde::Serialize;
 
 use crate::TestName;
 use crate::checkpoint::Checkpoint;
+use crate::copy::Copy;
 use crate::victims::victims;
 
 /// What to break.
@@ -93,45 +92,26 @@ pub fn mutate(
 ) -> Result<Mutations, Error> {
     let mut project = Inspection::open(request, observer)?;
     let stage = |what: &str| observer(Progress::Stage(what));
-    if project.repository().is_none() {
-        return Err(Error::Usage("--mutate needs a git repository, to know what to copy".into()));
-    }
     let victims = victims(&mut project, options)?;
-
-    stage("Making a scratch copy");
-    let temporary = rocsift_sys::scratch().map_err(Error::io(std::env::temp_dir()))?;
-    let (tree, live) = (project.tree(), temporary.path().join("copy"));
-    fs::create_dir(&live).map_err(Error::io(&live))?;
-    let copy = ScratchCopy::new(&project.description(), tree, &live)?;
-    // The copy's first run makes the records that are judged. The user's store is left alone.
+    let copy = Copy::of(&project, request, observer)?;
     let has_records = options.functions || project.has_records();
-    let store =
-        has_records.then(|| temporary.path().join("records").to_string_lossy().into_owned());
-    let in_copy = |changed: Option<&Path>, store: Option<&str>| {
-        let mut request = request.clone();
-        request.records = Some(store.unwrap_or("none").into());
+    // The copy's first run makes the records that are judged.
+    let in_copy = |changed: Option<&Path>, with_records: bool| {
+        let mut request = copy.request.clone();
+        request.records = request.records.filter(|_| with_records).or(Some("none".into()));
         request.recording = if changed.is_none() { Recording::Always } else { Recording::Never };
-        request.project = Some(copy.path(project.root()));
-        request.build = tree.map(|tree| copy.path(tree.dir()));
         request.all = changed.is_none();
         match changed {
             // A file that is named counts as changed throughout.
-            Some(_) if options.functions && store.is_some() => request.base = Some("HEAD".into()),
+            Some(_) if options.functions && with_records => request.base = Some("HEAD".into()),
             changed => request.changed.extend(changed.map(Path::to_owned)),
         }
         request
     };
     let trial = |changed: Option<&Path>| {
-        let request = in_copy(changed, store.as_deref());
         let mut how = RunOptions::default();
-        how.out = Some(temporary.path().join("bundle"));
         (how.shadow, how.timeout) = (true, options.timeout);
-        let finished = run(&request, &how, &|_| ())?;
-        match finished.exit_status {
-            0 | 1 => Ok(finished),
-            3 => Err(Error::Machine(machine_fault(&finished))),
-            _ => Err(rocsift_runner::Error::Cancelled.into()),
-        }
+        copy.run(&in_copy(changed, has_records), how, &|_| ())
     };
 
     stage("Building the copy, and running every test");
@@ -142,7 +122,7 @@ pub fn mutate(
         let headline = &sound.verdict.headline;
         return Err(Error::Usage(format!("no test passes in a copy of the project: {headline}")));
     }
-    let checkpoint = Checkpoint::take(&live, temporary.path().join("checkpoint"))?;
+    let checkpoint = Checkpoint::take(&copy.folder, copy.beside("checkpoint"))?;
     let mut mutations = Vec::new();
     for (position, victim) in victims.iter().enumerate() {
         let (path, function) = (project.show(&victim.path), victim.function().map(str::to_owned));
@@ -151,7 +131,7 @@ pub fn mutate(
         let broken = copy.path(&victim.path);
         victim.break_in(&broken).map_err(Error::io(&broken))?;
         let by_graph =
-            has_records.then(|| select(&in_copy(Some(&broken), None), &|_| ())).transpose()?;
+            has_records.then(|| select(&in_copy(Some(&broken), false), &|_| ())).transpose()?;
         let report = trial(Some(&broken))?.report;
         let records = by_graph.map(|plan| Narrowing {
             without: plan.tests.iter().filter(|test| test.decision == Decision::Run).count(),
@@ -179,13 +159,4 @@ pub fn mutate(
 
 fn name_of(failure: &Failure) -> TestName {
     TestName { suite: failure.result.suite.clone(), name: failure.result.name.clone() }
-}
-
-fn machine_fault(finished: &Finished) -> String {
-    let report = &finished.report;
-    let not_run = report.failures.iter().filter(|failure| failure.result.status == Status::NotRun);
-    let mut causes =
-        not_run.filter_map(|it| it.result.message.as_ref()).chain(&report.verdict.problems);
-    let cause = causes.next().unwrap_or(&report.verdict.headline);
-    format!("a test cannot run here ({cause}); `--arch none` leaves out those that need a GPU")
 }

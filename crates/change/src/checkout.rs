@@ -167,7 +167,7 @@ fn borrow(from: Offline<'_>, to: Offline<'_>) -> Result<(), Error> {
 }
 
 /// Checks out each submodule that the user has. One that was never fetched stays empty, as it is today.
-fn submodules(from: Offline<'_>, to: Offline<'_>) -> Result<(), Error> {
+pub(crate) fn submodules(from: Offline<'_>, to: Offline<'_>) -> Result<(), Error> {
     for entry in to.records(&[&"ls-files", &"--stage", &"-z"])? {
         let Some((id, path)) =
             entry.strip_prefix(b"160000 ").and_then(|it| it.split_once_str(" 0\t"))
@@ -197,6 +197,6 @@ fn former_submodule(from: Offline<'_>, to: Offline<'_>, path: &[u8]) -> Option<P
     kept.filter(|dir| dir.is_dir() && !is_still_there)
 }
 
-fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(crate) fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Unwritable { path: path.to_owned(), cause }
 }

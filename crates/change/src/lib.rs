@@ -24,6 +24,7 @@ mod index;
 mod merge_base;
 mod past;
 mod program;
+mod replay;
 mod repository;
 mod store;
 mod tree;
