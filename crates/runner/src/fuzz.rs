@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::command::junit::Tally;
 use crate::command::tap::Tap;
+use crate::gtest::{self, Console, Event};
 use crate::run::journal::{self, Header};
 use crate::{DeclaredTest, Error, Log, Sink, Status, Stream};
 
@@ -25,6 +26,23 @@ pub fn junit(xml: impl std::io::BufRead) -> Result<Status, String> {
     let mut tally = Tally::default();
     tally.read(xml)?;
     Ok(tally.finding().map_or(Status::Passed, |(status, _)| status))
+}
+
+/// The cases in a GoogleTest program's listing.
+pub fn gtest_listing(xml: &[u8]) -> Option<Vec<String>> {
+    gtest::names_in(xml)
+}
+
+/// How many lines of a GoogleTest program's stream are events.
+pub fn gtest_events(stream: &[u8]) -> usize {
+    stream.split(|&byte| byte == b'\n').filter_map(Event::parse).count()
+}
+
+/// The verdicts of a GoogleTest program that prints these pieces.
+pub fn gtest_banners<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Vec<(String, Status)> {
+    let mut console = Console::default();
+    pieces.into_iter().for_each(|piece| console.take(Stream::Stdout, piece));
+    console.take_cases().into_iter().map(|case| (case.name, case.status)).collect()
 }
 
 /// How many results a resumed run of four jobs takes from a journal, and how many bytes it keeps.

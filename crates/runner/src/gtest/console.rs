@@ -58,7 +58,7 @@ impl Console {
     }
 
     /// What the banners said of all cases, in order.
-    pub(super) fn take_cases(&mut self) -> Vec<CaseEnd> {
+    pub(crate) fn take_cases(&mut self) -> Vec<CaseEnd> {
         let mut cases: Vec<_> = self.ended.drain().map(|(_, case)| case).collect();
         cases.sort_unstable_by_key(|&(position, _)| position);
         cases.into_iter().map(|(_, case)| case).collect()

@@ -2,7 +2,7 @@
 
 /// One of them. A program sends them whatever it has done to the printer of its banners.
 #[derive(Debug, PartialEq)]
-pub(super) enum Event {
+pub(crate) enum Event {
     ProgramStart,
     SuiteStart(String),
     /// The name has no suite in it.
@@ -24,7 +24,7 @@ pub(super) enum Event {
 }
 
 impl Event {
-    pub(super) fn parse(line: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(line: &[u8]) -> Option<Self> {
         let line = String::from_utf8_lossy(line);
         let line = line.strip_prefix("event=")?;
         let (kind, fields) = line.split_once('&').unwrap_or((line, ""));

@@ -12,11 +12,12 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::LazyLock;
 
 pub(crate) use self::console::{Console, reason};
+pub(crate) use self::events::Event;
 pub(crate) use self::follow::Ending;
 pub use self::linkage::holds_google_test;
 pub(crate) use self::linkage::{Linkage, Linkages};
 pub use self::program::GoogleTest;
-pub(crate) use self::program::{Listing, filter, is_disabled, ordinary};
+pub(crate) use self::program::{Listing, filter, is_disabled, names_in, ordinary};
 pub(crate) use self::suite::DEFINITION;
 use crate::{Launch, Log, Status};
 

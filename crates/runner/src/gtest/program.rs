@@ -1,7 +1,7 @@
 //! A GoogleTest program whose cases may run apart: listing them, and running some.
 
 use std::ffi::OsString;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -76,7 +76,8 @@ impl GoogleTest {
         rocsift_sys::remove(&file).map_err(Error::io(&file))?;
         let listing = idle.arg("--gtest_list_tests").arg(flag("--gtest_output=xml:", &file));
         context.run(listing, patience, &mut |_, _: &[u8]| ())?;
-        Ok(names_in(&file).map_or(Listing::Unavailable, Listing::Cases))
+        let listed = rocsift_sys::open(&file).ok().map(BufReader::new).and_then(names_in);
+        Ok(listed.map_or(Listing::Unavailable, Listing::Cases))
     }
 
     /// Runs these cases in one process, or with none named, what the user's arguments select.
@@ -136,8 +137,8 @@ fn flag(name: &str, file: &Path) -> OsString {
 }
 
 /// The cases in a listing. Unlike the printed one, it holds nothing that the program says.
-fn names_in(file: &Path) -> Option<Vec<String>> {
-    let mut reader = quick_xml::Reader::from_reader(BufReader::new(rocsift_sys::open(file).ok()?));
+pub(crate) fn names_in(xml: impl BufRead) -> Option<Vec<String>> {
+    let mut reader = quick_xml::Reader::from_reader(xml);
     let (mut names, mut suite, mut buffer) = (Vec::new(), String::new(), Vec::new());
     loop {
         buffer.clear();
