@@ -27,6 +27,11 @@ pub fn cached_options(build_dir: &Path) -> Vec<(String, String)> {
     cache.options().map(|(name, entry)| (name.into(), entry.value.clone())).collect()
 }
 
+/// The real path of the sources that CMake made a build tree from, for whichever generator.
+pub fn source_of(build_dir: &Path) -> Option<PathBuf> {
+    Cache::read(build_dir).ok()?.path("CMAKE_HOME_DIRECTORY")?.canonicalize().ok()
+}
+
 impl Cache {
     /// The cache of a build tree; empty if CMake did not make the tree.
     pub(crate) fn read(build_dir: &Path) -> Result<Self, Error> {

@@ -267,7 +267,8 @@ pub fn reads_alike(path: &Path, earlier: Option<&[u8]>) -> bool {
     calls(&then).is_some_and(|then| Some(then) == calls(&disk::text(path)))
 }
 
-pub(crate) fn is_listfile(path: &Path) -> bool {
+/// Whether the name is that of CMake code.
+pub fn is_listfile(path: &Path) -> bool {
     path.ends_with("CMakeLists.txt")
         || path.extension().is_some_and(|extension| extension == "cmake")
 }

@@ -33,8 +33,8 @@ mod tree;
 use std::path::{Path, PathBuf};
 
 pub use base::{Drift, Revision, ScratchCopy};
-pub use cache::cached_options;
-pub use declarations::reads_alike;
+pub use cache::{cached_options, source_of};
+pub use declarations::{is_listfile, reads_alike};
 pub use detected::Replaced;
 pub use error::Error;
 pub use lookups::Lookups;

@@ -91,7 +91,7 @@ impl MakeTree {
                 .at(&link)?;
             std::os::unix::fs::symlink(&sources, &link).at(&link)?;
         }
-        if disk::text(&origin) == self.cache_digest() && twin.join("build.ninja").exists() {
+        if self.has_options_of(twin) {
             return Ok(());
         }
         // What CMake found out about the compilers, without which it would start afresh.
@@ -115,14 +115,24 @@ impl MakeTree {
         rocsift_sys::write(&origin, self.cache_digest()).at(&origin)
     }
 
+    /// Whether [`make_twin`](Self::make_twin) and [`follow`](Self::follow) have no step to run.
+    pub fn is_in_step_with(&self, twin: &Path) -> bool {
+        self.has_options_of(twin) && self.is_later_than(twin)
+    }
+
     /// Runs the configure step again if the twin's has run since. That one may have had reasons that
     /// Make does not know, and may have written its own paths into files among the sources.
     pub fn follow(&self, twin: &Path) -> Result<(), Error> {
+        if self.is_later_than(twin) { Ok(()) } else { self.reconfigure() }
+    }
+
+    fn has_options_of(&self, twin: &Path) -> bool {
+        disk::text(&twin.join(ORIGIN)) == self.cache_digest() && twin.join("build.ninja").exists()
+    }
+
+    fn is_later_than(&self, twin: &Path) -> bool {
         let configured = |dir: &Path| rocsift_sys::modified(&dir.join(LAST_CONFIGURED));
-        if configured(twin) < configured(&self.dir) {
-            return Ok(());
-        }
-        self.reconfigure()
+        configured(twin) < configured(&self.dir)
     }
 
     fn cache_digest(&self) -> String {

@@ -13,7 +13,7 @@ use crate::keep::risk::AtRisk;
 use crate::ledger::runs::{self, Runs};
 use crate::ledger::{Ledger, Since};
 use crate::ninja::{Built, Ninja};
-use crate::{Error, Setting};
+use crate::{Error, Setting, keep, retire, unlisted};
 
 /// How often one step is run again because the build itself changed what it reads.
 const MOST_REPEATS: usize = 3;
@@ -139,6 +139,12 @@ impl<'a> Builder<'a> {
                 }
                 count <= MOST_REPEATS
             });
+            let (mut unlisted, writers) = unlisted::find(graph, &runs, &due);
+            unlisted.retain(|file| last.is_none() && !sources.files.contains(file));
+            for edge in writers.into_iter().filter(|_| !unlisted.is_empty()) {
+                ledger.mark(&runs[&edge]);
+                due.extend(in_use[edge.index()].then(|| (edge, runs[&edge].clone())));
+            }
             ledger.save()?;
             if let Some(built) = last.take().filter(|_| due.is_empty()) {
                 return Ok(built);
@@ -146,9 +152,16 @@ impl<'a> Builder<'a> {
             let at_risk = AtRisk::find(&self.setting, graph, sources, &runs, &due, in_use);
             let kept = Kept::copy(graph.build_dir(), at_risk.files())?;
             forget(&log_path, graph, due.keys().copied())?;
+            retire::set_aside(&self.setting, &unlisted)?;
             let built = ninja.build(graph, targets);
+            unlisted.retain(|file| !file.exists());
+            retire::announce(&self.setting, &unlisted, "its generator has not written again");
             let log = BuildLog::load(&log_path)?;
-            kept.release(|file| at_risk.is_pending(file, &log), self.setting.observer);
+            kept.release(
+                keep::FORCED,
+                |file| at_risk.is_pending(file, &log),
+                self.setting.observer,
+            );
             let built = built?;
             self.log.push(built.log.to_bytes());
             self.has_worked |= built.did_work;

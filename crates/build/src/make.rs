@@ -113,7 +113,7 @@ impl<'a> Make<'a> {
         wanted: &[FileId],
     ) -> Result<Vec<FailedTarget>, Error> {
         let failed = self.build_targets(graph, wanted);
-        std::mem::take(&mut self.kept).release(|_| false, self.observer);
+        std::mem::take(&mut self.kept).release(crate::keep::FORCED, |_| false, self.observer);
         failed
     }
 

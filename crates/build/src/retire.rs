@@ -8,16 +8,21 @@ use rocsift_inventory::absolute;
 use rocsift_ninja::{BuildLog, Manifest};
 use rustc_hash::FxHashSet;
 
-use crate::ledger::runs::{Span, Written};
+use crate::keep::Kept;
+use crate::ledger::runs::{Span, Spans, Written};
 use crate::ledger::{Ledger, files_in};
 use crate::{Error, Event, Setting, keep};
 
-/// Retires the outputs that no step makes any more, unless someone has changed them or they are
-/// among the project's `files`. Returns the paths of those that were no compiled code.
+const FOLDER: &str = "retired";
+
+/// Retires the outputs that no step makes any more, and the copies of the files that are `gone`,
+/// unless someone has changed them or they are among the project's `files`.
+/// Returns the paths of those that were no compiled code.
 pub fn retire_dead_outputs(
     setting: &Setting<'_>,
     graph: &rocsift_depgraph::BuildGraph,
     files: &[PathBuf],
+    gone: &[PathBuf],
 ) -> Result<Vec<PathBuf>, Error> {
     let (manifest, build_dir) = (graph.manifest(), graph.build_dir());
     let is_dead = |manifest: &Manifest, path: &Path| {
@@ -31,8 +36,9 @@ pub fn retire_dead_outputs(
             && is_dead(manifest, path)
             && path.ancestors().all(|name| graph.writer(name).is_none())
     };
-    let mut dead = BTreeSet::new();
-    for (name, entry) in BuildLog::load(&manifest.log_path(".ninja_log"))?.iter() {
+    let log = BuildLog::load(&manifest.log_path(".ninja_log"))?;
+    let (mut dead, mut doubtful) = (BTreeSet::new(), BTreeSet::new());
+    for (name, entry) in log.iter() {
         let path = absolute(build_dir, name);
         if manifest.node(name).and_then(|it| manifest.producer(it)).is_none_or(|it| it.is_phony())
             && is_candidate(&path)
@@ -48,6 +54,8 @@ pub fn retire_dead_outputs(
             let members =
                 if path.is_symlink() { vec![path.clone()] } else { files_in(&path).collect() };
             dead.extend(members.into_iter().filter(is_product));
+            // Either the step or the user has put an old file there.
+            doubtful.extend((!Spans::of([span].into_iter()).wrote(&path)).then_some(path));
         }
     }
     let is_unchanged = |&(path, earlier): &(&Path, Written)| {
@@ -57,6 +65,22 @@ pub fn retire_dead_outputs(
 
     // An empty file is a stamp, without which its step would run again when it comes back.
     dead.retain(|path| path.symlink_metadata().is_ok_and(|found| found.len() > 0));
+    // Copying a folder again takes nothing out of the copy.
+    let copy_of = |file: &PathBuf, (source, copy): (&Path, &Path)| {
+        Some(copy.join(file.strip_prefix(source).ok()?))
+    };
+    let is_supplied = |file: &PathBuf| {
+        graph
+            .copies()
+            .any(|(source, copy)| copy_of(file, (copy, source)).is_some_and(|it| it.exists()))
+    };
+    let copies =
+        gone.iter().flat_map(|file| graph.copies().filter_map(move |it| copy_of(file, it)));
+    for copy in copies.filter(|copy| copy.is_file() && !is_supplied(copy)) {
+        let built = Spans::of(log.iter().map(|(_, entry)| Span::of(entry, [].into_iter())));
+        doubtful.extend((!built.wrote(&copy)).then(|| copy.clone()));
+        dead.insert(copy);
+    }
     if !dead.is_empty() {
         let own: FxHashSet<_> = files.iter().collect();
         dead.retain(|path| !own.contains(path) && graph.writer(path).is_none());
@@ -69,6 +93,7 @@ pub fn retire_dead_outputs(
             dead.retain(|path| is_dead(&other, path));
         }
     }
+    let kept = Kept::copy(build_dir, &dead & &doubtful)?;
     let dead = Vec::from_iter(dead);
     let is_compiled = |path: &&PathBuf| {
         path.is_symlink()
@@ -76,20 +101,27 @@ pub fn retire_dead_outputs(
     };
     let others = dead.iter().filter(|path| !is_compiled(path)).cloned().collect();
     retire(setting, &dead, "today's build does not make")?;
+    kept.release("old outputs had to go", |_| false, setting.observer);
     Ok(others)
 }
 
 /// Moves files that the project's own build wrote to the private folder `retired`, and says so.
 /// `why` completes the words "which ...".
 pub fn retire(setting: &Setting<'_>, files: &[PathBuf], why: &str) -> Result<(), Error> {
-    let folder = setting.state.join("retired");
-    for file in files {
-        let place = keep::place_in(&folder, setting.tree.dir(), file);
-        rocsift_sys::set_aside(file, &place).map_err(Error::io(file))?;
-    }
+    set_aside(setting, files).map(|()| announce(setting, files, why))
+}
+
+pub(crate) fn set_aside(setting: &Setting<'_>, files: &[PathBuf]) -> Result<(), Error> {
+    files.iter().try_for_each(|file| {
+        let place = keep::place_in(&setting.state.join(FOLDER), setting.tree.dir(), file);
+        rocsift_sys::set_aside(file, &place).map_err(Error::io(file))
+    })
+}
+
+pub(crate) fn announce(setting: &Setting<'_>, files: &[PathBuf], why: &str) {
     if let Some(files) = keep::in_words(files) {
+        let folder = setting.state.join(FOLDER);
         let warning = format!("moved {files}, which {why}, to {}", folder.display());
         setting.observer.take(Event::Warning(&warning));
     }
-    Ok(())
 }

@@ -63,7 +63,9 @@ impl Entry {
     /// Whether it turns `HSA_XNACK` on or off, by a property or through `env`.
     pub fn xnack(&self) -> Option<bool> {
         let settings = self.items("ENVIRONMENT").chain(self.items("ENVIRONMENT_MODIFICATION"));
-        let settings = settings.chain(self.command.iter().cloned());
+        // A shell's command is one word.
+        let words = self.command.iter().flat_map(|word| word.split([' ', ';']));
+        let settings = settings.chain(words.map(Into::into));
         let value = |setting: String| match setting.strip_prefix("HSA_XNACK=")? {
             "1" | "set:1" => Some(true),
             "0" | "set:0" | "unset:" => Some(false),

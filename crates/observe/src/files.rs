@@ -28,8 +28,9 @@ pub struct File {
     pub path: PathBuf,
     /// What lay there when it was first touched, if anything did.
     pub first: Option<Version>,
-    /// Whether anyone read that version.
+    /// Whether anyone read that version, or what was added to it.
     pub first_was_read: bool,
+    was_replaced: bool,
 }
 
 /// Differs when a file was written or replaced. Writing into a folder does not change it.
@@ -68,11 +69,19 @@ impl Files {
         let id = self.ids.get(path.as_os_str()).copied().unwrap_or_else(|| {
             let id = FileId(self.all.len() as u32);
             self.ids.insert(path.into(), id);
-            self.all.push(File { path: path.into(), first: now, first_was_read: false });
+            self.all.push(File {
+                path: path.into(),
+                first: now,
+                first_was_read: false,
+                was_replaced: false,
+            });
             id
         });
         let file = &mut self.all[id.index()];
-        file.first_was_read |= touch.reads > 0 && now.is_some() && now == file.first;
+        let is_extended = now.is_some() && !file.was_replaced;
+        file.first_was_read |=
+            touch.reads > 0 && file.first.is_some() && (now == file.first || is_extended);
+        file.was_replaced |= touch.replaced;
         id
     }
 }

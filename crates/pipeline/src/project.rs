@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use rocsift_baseline::{BuildTree, MakeTree};
-use rocsift_build::{Event, Setting};
+use rocsift_build::{Event, ForcedConfigure, Setting};
 use rocsift_change::Repository;
 use rocsift_depgraph::BuildGraph;
 use rocsift_ninja::Manifest;
@@ -151,6 +151,28 @@ impl<'a> Project<'a> {
             cancel: &self.request.cancel,
             observer: self,
         }
+    }
+
+    /// Guards the user's files in a configure step that only rocsift would run.
+    pub(crate) fn forcing<'s>(&'s self, tree: &'s Path) -> ForcedConfigure<'s> {
+        let build_dir = self.own_build_dir().map_or(tree, |dir| dir);
+        ForcedConfigure {
+            build_dir,
+            repository: self.repository.as_ref(),
+            since: None,
+            observer: self,
+        }
+    }
+
+    /// Runs the configure step again, `without` some cache entries.
+    pub(crate) fn reconfigure(
+        &self,
+        tree: &BuildTree,
+        without: &[String],
+    ) -> Result<Manifest, Error> {
+        let (configuration, without) = (self.request.configuration.as_deref(), without.iter());
+        let without: Vec<_> = without.map(String::as_str).collect();
+        Ok(self.forcing(tree.dir()).run(|| tree.reconfigure_without(configuration, &without))??)
     }
 
     /// Keeps other runs out of the build tree.

@@ -20,7 +20,11 @@ impl Project<'_> {
         if !dir.exists() {
             self.stage("Configuring a twin of this tree for Ninja, to read its graph");
         }
-        match tree.make_twin(&dir) {
+        let made = match tree.is_in_step_with(&dir) {
+            true => tree.make_twin(&dir),
+            false => self.forcing(tree.dir()).run(|| tree.make_twin(&dir))?,
+        };
+        match made {
             Err(error @ (Regeneration { .. } | Program { .. })) => {
                 self.warn(&format!(
                     "this tree is for Make, and CMake cannot configure a twin of it for Ninja, so \
@@ -63,6 +67,9 @@ impl Project<'_> {
     /// If this is a twin, lets the tree that it stands for catch up with its configure step.
     pub(crate) fn update_original(&self) -> Result<(), Error> {
         let tree = self.original.as_ref().and_then(|original| original.make_tree.as_ref());
-        Ok(tree.zip(self.build_dir.as_ref()).map_or(Ok(()), |(tree, twin)| tree.follow(twin))?)
+        match tree.zip(self.build_dir.as_ref()).filter(|(tree, twin)| !tree.is_in_step_with(twin)) {
+            Some((tree, twin)) => Ok(self.forcing(tree.dir()).run(|| tree.follow(twin))??),
+            None => Ok(()),
+        }
     }
 }

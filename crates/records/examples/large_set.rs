@@ -30,6 +30,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         findings: &findings,
         definition: None,
         is_defined_as: &|_, _| true,
+        takes_more_gpus: false,
         is_built: true,
         rebuilds_outputs: false,
         rebuilds_anything: false,

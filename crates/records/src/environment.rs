@@ -53,7 +53,7 @@ impl Environment {
     }
 
     /// Whether a GPU's variable is set here, and was not set so in `other`.
-    pub(crate) fn steers_gpu_unlike(&self, other: &Self) -> bool {
+    pub fn steers_gpu_unlike(&self, other: &Self) -> bool {
         self.marks.iter().any(|(name, mark)| {
             GPU_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
                 && other.marks.get(name) != Some(mark)

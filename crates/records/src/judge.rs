@@ -57,6 +57,8 @@ pub struct Question<'q> {
     pub definition: Option<Digest>,
     /// Whether a test whose work it used is still defined as it was.
     pub is_defined_as: &'q dyn Fn(&TestName, Digest) -> bool,
+    /// Whether it sees more GPUs on a machine that has more.
+    pub takes_more_gpus: bool,
     /// Whether all that it needs has been built.
     pub is_built: bool,
     /// Whether building that would run a step of the graph, which may write untracked files too.
@@ -91,6 +93,8 @@ pub enum Cause<'a> {
     Writer(&'a TestName),
     /// It ran on other hardware.
     Hardware,
+    /// It ran with fewer GPUs, and may have skipped what needs more.
+    MoreGpus,
     /// The inherited variables differ. These are known to.
     Variables(Vec<&'a str>),
     /// It did not pass.
@@ -169,6 +173,9 @@ impl<'a> Judge<'a> {
         };
         if question.definition.is_some_and(|now| now != record.definition) {
             return Verdict::Run(record, Cause::Definition);
+        }
+        if question.takes_more_gpus && self.setting.gpus > self.set.settings[record.setting].gpus {
+            return Verdict::Run(record, Cause::MoreGpus);
         }
         let is_redefined =
             |(test, was): &&(TestName, Digest)| !(question.is_defined_as)(test, *was);

@@ -54,6 +54,8 @@ pub enum Aspect {
 pub struct Setting {
     /// The GPUs' targets and models and the driver's version, in words.
     pub hardware: String,
+    /// How many GPUs the machine has, or 0 if it was not probed.
+    pub gpus: usize,
     /// The inherited variables.
     pub environment: Environment,
     /// The options that the build was configured with.

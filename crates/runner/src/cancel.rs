@@ -4,18 +4,20 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 /// Asks supervised processes, and the run, to stop. Clones share their state.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<AtomicUsize>);
 
 impl Cancel {
-    /// A handle that SIGINT and SIGTERM trigger. They no longer end this process, so the caller
+    /// A handle that SIGINT, SIGTERM and SIGHUP trigger. They no longer end this process, so the caller
     /// must look at [`signal`](Self::signal) between its own steps.
     pub fn on_signals() -> io::Result<Self> {
         let cancel = Self::default();
-        for signal in [SIGINT, SIGTERM] {
+        // `nohup` starts a program with SIGHUP ignored.
+        let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+        for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
             signal_hook::flag::register_usize(signal, Arc::clone(&cancel.0), signal as usize)?;
         }
         Ok(cancel)
@@ -30,4 +32,11 @@ impl Cancel {
     pub fn signal(&self) -> Option<i32> {
         Some(self.0.load(Ordering::SeqCst) as i32).filter(|&signal| signal != 0)
     }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_none_or(|mask| mask & 1 << (signal - 1) != 0)
 }

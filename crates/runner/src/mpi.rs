@@ -5,6 +5,7 @@ use crate::text::file_name;
 /// The launchers, by the start of their names: Debian has `mpirun.openmpi`.
 const LAUNCHERS: [&str; 7] = ["mpirun", "mpiexec", "orterun", "prterun", "srun", "aprun", "jsrun"];
 const COUNTS: [&str; 8] = ["-n", "-np", "--n", "--np", "-c", "--ntasks", "--nrs", "-N"];
+const PER_NODE: [&str; 5] = ["--ntasks-per-node", "--npernode", "-npernode", "-ppn", "--ppn"];
 
 /// The ranks of a command that holds an MPI launcher, or 0. `a -n 1 : b -n 3` has four.
 pub(crate) fn ranks(command: &[String]) -> usize {
@@ -14,17 +15,21 @@ pub(crate) fn ranks(command: &[String]) -> usize {
         |word: &&str| LAUNCHERS.contains(&file_name(word).split('.').next().unwrap_or(""));
     let Some(at) = words.iter().position(launcher) else { return 0 };
     let is_slurm = file_name(words[at]) == "srun";
-    let of_program = |words: &[&str]| {
-        // Slurm's `-c` counts cores, and its `-N` nodes.
-        let options = COUNTS.iter().filter(|option| !(is_slurm && ["-c", "-N"].contains(option)));
-        (0..words.len()).find_map(|at| {
-            options.clone().find_map(|option| match words[at].strip_prefix(option)? {
-                "" => words.get(at + 1)?.parse::<usize>().ok(),
-                attached => attached.trim_start_matches('=').parse().ok(),
-            })
-        })
-    };
+    // Slurm's `-c` counts cores, and its `-N` nodes.
+    let options = COUNTS.into_iter().filter(|option| !(is_slurm && ["-c", "-N"].contains(option)));
+    let options: Vec<_> = options.collect();
+    let of_program = |words: &[&str]| number(words, &options).or_else(|| number(words, &PER_NODE));
     words[at + 1..].split(|&word| word == ":").filter_map(of_program).fold(0, usize::saturating_add)
+}
+
+/// The value of the first of these options.
+fn number(words: &[&str], options: &[&str]) -> Option<usize> {
+    (0..words.len()).find_map(|at| {
+        options.iter().find_map(|option| match words[at].strip_prefix(option)? {
+            "" => words.get(at + 1)?.parse().ok(),
+            attached => attached.trim_start_matches('=').parse().ok(),
+        })
+    })
 }
 
 #[cfg(test)]
@@ -36,6 +41,7 @@ mod tests {
             ("env A=1 mpirun.openmpi --oversubscribe -np 2 ./a", 2),
             ("mpirun -np 1 ./a : -np 3 ./b", 4),
             ("srun -N 1 -c 8 --ntasks=3 ./a", 3),
+            ("srun -N 1 --ntasks-per-node=4 ./a", 4),
             ("srun -n2 ./a", 2),
             ("./a -n 4", 0),
         ];

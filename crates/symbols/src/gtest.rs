@@ -99,7 +99,8 @@ impl Registration {
         while let Some(index) = pending.pop() {
             let node = &program.items[index].node;
             let mut imports = node.imports.iter().map(|&symbol| &program.dynamic[symbol]);
-            if !imports.all(|(name, is_defined)| *is_defined || is_harmless(name)) {
+            if node.sets_mode || !imports.all(|(name, is_defined)| *is_defined || is_harmless(name))
+            {
                 return None;
             }
             for &(target, _) in node.targets.iter().filter(|(target, _)| seen.insert(*target)) {

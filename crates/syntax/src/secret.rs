@@ -9,6 +9,7 @@ use std::borrow::Cow;
 const MARK: &str = "<hidden:";
 const HASH_DIGITS: usize = 16;
 const LONGEST_HARMLESS: usize = 4;
+const LONGEST_COMPILER_WORD: usize = 7;
 
 const WORDS: &[&str] = &[
     "false",
@@ -82,6 +83,13 @@ pub fn conceal_line(line: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
+/// A command for people to read. Its program is no secret.
+pub fn shown(command: &[String]) -> String {
+    let words = command.iter().enumerate();
+    let words = words.map(|(at, word)| if at == 0 { word.clone() } else { conceal_line(word) });
+    without_hashes(&words.collect::<Vec<_>>().join(" "))
+}
+
 /// Concealed text without its hashes, for people.
 pub fn without_hashes(text: &str) -> String {
     let mut parts = text.split(MARK);
@@ -102,7 +110,14 @@ fn is_harmless(word: &str) -> bool {
             Some(("I" | "L", path)) => is_harmless(path),
             Some(("D" | "U", _)) => has_only("-_"),
             _ if COMPILER_OPTIONS.iter().any(|start| word.starts_with(start)) => {
+                // The compiler's own words are short, or in small letters and without a digit.
+                let is_word = |part: &str| {
+                    part.len() <= LONGEST_COMPILER_WORD
+                        || part.bytes().all(|it| it.is_ascii_lowercase())
+                };
+                let mut parts = word.split(['=', ',']).skip(1).filter(|it| !is_harmless(it));
                 has_only("-_+.,:=/{}[]")
+                    && parts.all(|it| it.split(|c: char| !c.is_alphanumeric()).all(is_word))
             }
             _ => option.chars().all(|c| c.is_ascii_lowercase() || c == '-'),
         };
@@ -130,6 +145,7 @@ mod tests {
             ("-DV=1 -O2 -std=c++17 -I{source}/x a.cpp", "-DV=1 -O2 -std=c++17 -I{source}/x a.cpp"),
             ("--offload-arch=gfx90a:xnack+ T=Release", "--offload-arch=gfx90a:xnack+ T=Release"),
             ("-DKEY=\\\"hunter2\\\" MODE=swordfish", "-DKEY=<hidden> MODE=<hidden>"),
+            ("-Wl,--defsym=madeUp0123456789=0 -march=x86-64", "<hidden> -march=x86-64"),
             ("--token hf_abcDEF123 -phunter2", "--token <hidden> <hidden>"),
             ("https://me:pw@host/a.txt c2VjcmV0cw==", "<hidden> <hidden>"),
             ("#define TOKEN \"hf_abcDEF123\"", "#define TOKEN <hidden>"),

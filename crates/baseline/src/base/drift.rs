@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use super::trial::{Outcome, Sources};
 use super::{Job, Revision};
 use crate::error::Error;
-use crate::{BuildTree, Project, disk};
+use crate::{BuildTree, Project, Snapshot, disk};
 
 /// How a build tree differs from one that is configured afresh with the same options.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,10 @@ pub struct Drift {
     /// The files that hold what an earlier configure step wrote, each with whether today's writes
     /// something else there.
     pub files: BTreeMap<PathBuf, bool>,
+    /// The preset whose earlier version set some of the `defaults`.
+    pub preset: Option<String>,
+    /// A step or a test that is as the earlier code defined it, although the options are today's.
+    pub unexplained: Option<String>,
     /// Why a part of this could not be found out.
     pub doubts: BTreeSet<String>,
 }
@@ -45,6 +49,20 @@ impl Drift {
             }
             let today = job.trial(Sources::Today, &recipe)?;
             drift.add_entries(&job, &then, &today);
+            drift.preset = recipe
+                .preset
+                .as_ref()
+                .filter(|it| it.is_changed)
+                .map(|it| it.name.clone())
+                .or(drift.preset);
+            if let Some((then, fresh)) = then.snapshot.as_ref().zip(today.snapshot.as_ref())
+                && job.unmatched(&recipe, &today).next().is_none()
+            {
+                let manifest = tree.read(tree.configuration(project.config.as_deref())?)?;
+                let here = Snapshot::capture(tree, &manifest, project)?;
+                let (own, earlier) = (names(fresh, &here), names(then, &here));
+                drift.unexplained = own.difference(&earlier).next().cloned().or(drift.unexplained);
+            }
             let written = &then.written;
             match (then.snapshot, today.snapshot, today.failure) {
                 (Some(then), Some(today), _) => {
@@ -81,4 +99,12 @@ impl Drift {
         let outdated = checks.filter(|name| is_left_over(name) && today.values.contains_key(*name));
         self.checks.extend(outdated.map(Into::into));
     }
+}
+
+/// The steps and the tests in which the tree `here` differs from another.
+fn names(other: &Snapshot, here: &Snapshot) -> BTreeSet<String> {
+    let difference = other.compare(here);
+    let steps = difference.steps.iter().filter(|step| !step.phony);
+    let steps = steps.map(|step| format!("the step for {}", step.output.display()));
+    steps.chain(difference.tests.iter().map(|test| format!("the test {}", test.name))).collect()
 }

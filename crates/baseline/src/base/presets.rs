@@ -19,15 +19,16 @@ pub(super) struct Choice {
     /// Whether the base defines it otherwise.
     pub(super) is_changed: bool,
     today: Preset,
+    old: Preset,
 }
 
 impl Choice {
-    /// Whether this value of a cache entry came from the preset.
+    /// Whether this value of a cache entry came from the preset, as it is or as it was.
     pub(super) fn sets(&self, name: &str, value: &str) -> bool {
         // A compiler or toolchain file is stored with its full path, and other macros are unknown.
         let fits =
             |own: &String| own == value || own.contains('$') || value.ends_with(&format!("/{own}"));
-        self.today.variables.get(name).is_some_and(|own| own.as_ref().is_some_and(fits))
+        [&self.today, &self.old].iter().filter_map(|it| it.variables.get(name)?.as_ref()).any(fits)
     }
 }
 
@@ -60,7 +61,7 @@ pub(super) fn choose(source: &Path, job: &Job<'_>) -> Option<Choice> {
     let base = if today.is_empty() { BTreeMap::new() } else { presets(source, &at_base) };
     let rank = |(name, today): (String, Preset)| {
         let old = base.get(&name)?;
-        let choice = Choice { name, is_changed: *old != today, today };
+        let choice = Choice { name, is_changed: *old != today, today, old: old.clone() };
         let names = || {
             choice.today.variables.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name)
         };

@@ -19,6 +19,8 @@ use crate::disk;
 pub struct Lookups {
     read: Vec<Glob>,
     listed: Vec<Glob>,
+    /// What `find_path` and its like look for. They keep their answers in the cache.
+    sought: Vec<Glob>,
     /// The files and folders that it copies into the build tree.
     copied: Vec<PathBuf>,
     /// What its scripts and probes read.
@@ -89,7 +91,7 @@ impl Lookups {
             }
             ("find_file" | "find_path" | "find_program" | "find_library", _) => {
                 let sought = globs(&sought(statement), false);
-                self.listed.extend(sought.into_iter().filter(|glob| !glob.is_vague));
+                self.sought.extend(sought.into_iter().filter(|glob| !glob.is_vague));
             }
             (command @ ("execute_process" | "try_compile" | "try_run"), _) => {
                 let words = handed::operands(args);
@@ -190,13 +192,21 @@ impl Lookups {
         self.listing(path, vaguely).next().is_some()
     }
 
+    /// Whether a cached answer of a `find_*` command may depend on this file's being there.
+    pub fn seeks(&self, path: &Path) -> bool {
+        self.sought.iter().any(|glob| glob.matches(path))
+    }
+
     /// As [`lists`](Self::lists), but only where Ninja would not run CMake again for it.
     pub fn lists_unwatched(&self, path: &Path, vaguely: bool) -> bool {
         self.listing(path, vaguely).any(|glob| !glob.is_watched)
     }
 
     fn listing(&self, path: &Path, vaguely: bool) -> impl Iterator<Item = &Glob> {
-        self.listed.iter().filter(move |glob| (vaguely || !glob.is_vague) && glob.matches(path))
+        self.listed
+            .iter()
+            .chain(&self.sought)
+            .filter(move |glob| (vaguely || !glob.is_vague) && glob.matches(path))
     }
 }
 

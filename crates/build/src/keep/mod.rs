@@ -4,16 +4,20 @@
 //! someone has edited. A bare Ninja might not have run either, so the loss would be our doing.
 //! Nothing tells what a generator will remove, so all that could not be made again is copied.
 
+mod configure;
 mod named;
 pub(crate) mod risk;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use self::configure::ForcedConfigure;
 use crate::{Error, Event, Observer};
 
 /// In the build tree. It is not private, since what it holds is the user's.
 const FOLDER: &str = "rocsift-kept";
+
+pub(crate) const FORCED: &str = "a generator had to run again";
 
 /// Copies of the files that are at risk in one build.
 #[derive(Default)]
@@ -42,14 +46,19 @@ impl Kept {
 
     /// Drops the copies of the files that came through unharmed, and says where the others are.
     /// `is_pending` tells the files of a step that is still dirty, and may run later without us.
-    pub(crate) fn release(self, is_pending: impl Fn(&Path) -> bool, observer: &dyn Observer) {
+    pub(crate) fn release(
+        self,
+        why: &str,
+        is_pending: impl Fn(&Path) -> bool,
+        observer: &dyn Observer,
+    ) {
         let is_needed = |(file, copy): &(PathBuf, PathBuf)| {
             is_pending(file) || !rocsift_sys::discard_copy(copy, file)
         };
         let needed = self.copies.into_iter().filter(is_needed).map(|(file, _)| file);
         if let Some(files) = in_words(&Vec::from_iter(needed)) {
             observer.take(Event::Warning(&format!(
-                "a generator had to run again, which may remove or replace {files}; copies are in {}",
+                "{why}, which may remove or replace {files}; copies are in {}",
                 self.folder.display()
             )));
         }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use super::named;
 use crate::ledger::files_in;
-use crate::ledger::runs::{Run, Runs, Span};
+use crate::ledger::runs::{Run, Runs, Spans};
 use crate::{Setting, Sources};
 
 /// The files at risk in one call of Ninja.
@@ -77,15 +77,18 @@ pub(crate) fn far_files(
     sources: &Sources<'_>,
     is_made: impl Fn(&Path) -> bool,
 ) -> Vec<PathBuf> {
-    let (committed, git) = (committed(sources), build_dir.join(".git"));
-    let is_ninjas = |file: &Path| {
-        file.file_name().is_some_and(|name| name.as_bytes().starts_with(b".ninja_"))
-            || file.parent() == Some(build_dir) && file.extension().is_some_and(|it| it == "ninja")
-    };
+    let committed = committed(sources);
     let all = files_in(build_dir).chain(sources.uncommitted.iter().cloned());
-    all.filter(|it| !(committed.contains(it) || it.starts_with(&git) || is_ninjas(it)))
+    all.filter(|file| !(committed.contains(file) || is_tools_own(build_dir, file)))
         .filter(|file| (file.is_file() || file.is_symlink()) && !is_made(file))
         .collect()
+}
+
+/// Whether a file is one in which Ninja, ctest or git keep their accounts of the build tree.
+pub(super) fn is_tools_own(build_dir: &Path, file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.as_bytes().starts_with(b".ninja_"))
+        || file.parent() == Some(build_dir) && file.extension().is_some_and(|it| it == "ninja")
+        || [".git", "Testing"].iter().any(|name| file.starts_with(build_dir.join(name)))
 }
 
 fn committed<'s>(sources: &Sources<'s>) -> FxHashSet<&'s PathBuf> {
@@ -117,7 +120,7 @@ fn near_files(
     let mut folders = named::folders(command.as_bytes(), build_dir, is_ours);
     folders.extend(outputs.iter().filter_map(|output| output.parent()).map(Into::into));
     // Toolchains and system folders are named as well, and the step does not write in those.
-    let last_run = Spans(vec![run.span]);
+    let last_run = Spans::of([run.span].into_iter());
     let is_written_in = |folder: &Path| {
         let mut entries = folder.read_dir().into_iter().flatten().flatten();
         folder.components().count() > 2 && entries.any(|entry| last_run.wrote(&entry.path()))
@@ -132,30 +135,4 @@ fn near_files(
             && graph.writer(file).is_none_or(|writer| writer == edge.id())
     };
     places.flat_map(|place| files_in(&place)).filter(is_at_risk).collect()
-}
-
-/// The times at which some step ran, in order and without overlaps.
-struct Spans(Vec<Span>);
-
-impl Spans {
-    fn of(spans: impl Iterator<Item = Span>) -> Self {
-        let mut spans: Vec<_> = spans.collect();
-        spans.sort_by_key(|span| span.start);
-        spans.dedup_by(|next, last| {
-            let overlaps = next.start <= last.end;
-            last.end = if overlaps { last.end.max(next.end) } else { last.end };
-            overlaps
-        });
-        Self(spans)
-    }
-
-    /// Unpacking an archive sets a file's modification time back, and restoring a tree sets its
-    /// change time forward. So either may tell.
-    fn wrote(&self, file: &Path) -> bool {
-        let times = [rocsift_sys::modified(file), rocsift_sys::last_change(file)];
-        times.into_iter().flatten().any(|time| {
-            let first = self.0.partition_point(|span| span.end < time);
-            self.0.get(first).is_some_and(|span| span.holds(time))
-        })
-    }
 }

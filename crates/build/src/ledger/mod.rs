@@ -83,6 +83,11 @@ impl Ledger {
         self.state.stale.get(run.name.as_os_str()) == Some(&run.id())
     }
 
+    /// Puts a step on the list of stale ones.
+    pub(crate) fn mark(&mut self, run: &Run<'_>) {
+        self.state.stale.insert(run.name.into(), run.id());
+    }
+
     /// Takes a step off the list of stale ones.
     pub(crate) fn unmark(&mut self, run: &Run<'_>) {
         self.state.stale.remove(run.name.as_os_str());
@@ -114,8 +119,15 @@ impl Ledger {
         self.state.stale = stale.map(|(_, run)| (run.name.into(), run.id())).collect();
 
         let declared = runs.values().flat_map(|run| &run.outputs).map(|(path, it)| (&**path, *it));
-        let undeclared = graph.side_effects().filter_map(|path| Some((path, Written::at(path)?)));
-        let outputs = declared.chain(undeclared).map(|(path, written)| (path.into(), written));
+        let copied =
+            graph.copies().filter(|(source, _)| source.is_dir()).flat_map(|(source, copy)| {
+                files_in(source)
+                    .filter_map(move |file| Some(copy.join(file.strip_prefix(source).ok()?)))
+            });
+        let undeclared = graph.side_effects().map(PathBuf::from).chain(copied);
+        let undeclared =
+            undeclared.filter_map(|it| Written::at(&it).map(|written| (it.into(), written)));
+        let outputs = declared.map(|(path, written)| (path.into(), written)).chain(undeclared);
         self.state.outputs = outputs.collect();
         self.state.steps = runs.values().map(|run| (run.name.into(), run.id())).collect();
         self.state.looked = Some(now);

@@ -46,6 +46,11 @@ impl Outside {
                 tools.entry(path).or_default().extend(edges);
             }
         }
+        // Linkers do not say which libraries they found.
+        let is_library = |path: &Path| path.extension().is_some_and(|it| it == "a" || it == "so");
+        for (edge, path) in graph.outside_paths().filter(|(_, path)| is_library(path)) {
+            tools.entry(path.into()).or_default().push(edge);
+        }
         for (edge, compiler) in graph.compilers() {
             for file in &compiler.files {
                 tools.entry(file.clone()).or_default().push(edge);

@@ -99,3 +99,34 @@ impl Written {
             && earlier.time.duration_since(self.time).is_ok_and(|lost| lost < ROUNDING)
     }
 }
+
+/// The times at which some steps ran, in order and without overlaps.
+pub(crate) struct Spans(Vec<Span>);
+
+impl Spans {
+    pub(crate) fn of(spans: impl Iterator<Item = Span>) -> Self {
+        let mut spans: Vec<_> = spans.collect();
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, last| {
+            let overlaps = next.start <= last.end;
+            last.end = if overlaps { last.end.max(next.end) } else { last.end };
+            overlaps
+        });
+        Self(spans)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Unpacking an archive sets a file's modification time back, and restoring a tree sets its
+    /// change time forward. So either may tell.
+    pub(crate) fn wrote(&self, file: &Path) -> bool {
+        let times = [rocsift_sys::modified(file), rocsift_sys::last_change(file)];
+        times[0].is_some()
+            && times.into_iter().flatten().any(|time| {
+                let first = self.0.partition_point(|span| span.end < time);
+                self.0.get(first).is_some_and(|span| span.holds(time))
+            })
+    }
+}

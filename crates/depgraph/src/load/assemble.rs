@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::step::{self, Step};
 use super::{depfiles, pending};
+use crate::model::commands::Commands;
 use crate::model::graph::{BuildGraph, Feed, FileId, StepKind, Vertex, Wiring};
 use crate::model::manifest::{edges_behind, members};
 use crate::model::role::{Role, has_extension, is_c_family};
@@ -37,6 +38,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
     let unrecorded = depfiles::add_depfiles(&mut assembler, &steps, options.table_only)?;
     let Assembler { wiring, by_node, outputs, own_folders, .. } = assembler;
 
+    let commands = commands(&steps, &[&options.root, &build_dir]);
     let (unit_steps, units): (Vec<_>, Vec<_>) = steps
         .into_iter()
         .filter_map(|step| Some((wiring.by_edge[step.edge.index()]?, step.units)))
@@ -61,6 +63,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
         unit_steps,
         scan,
         code: Default::default(),
+        commands,
         unrecorded,
         unlisted: Default::default(),
         pending,
@@ -69,6 +72,22 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
         own_folders,
         in_default,
     })
+}
+
+fn commands(steps: &[Step], own: &[&Path]) -> Commands {
+    let outside =
+        steps.par_iter().filter(|it| it.kind != StepKind::Compile).flat_map_iter(|step| {
+            let named = &step.named;
+            let sought =
+                named.library_path.iter().filter(|it| !own.iter().any(|own| it.starts_with(own)));
+            let sought =
+                sought.flat_map(|folder| named.libraries.iter().map(|name| folder.join(name)));
+            let read =
+                named.read.iter().filter(|path| !own.iter().any(|own| path.starts_with(own)));
+            read.cloned().chain(sought).map(|path| (step.edge, path))
+        });
+    let copies = steps.iter().flat_map(|step| step.named.copied.iter().cloned()).collect();
+    Commands { copies, outside: outside.collect() }
 }
 
 pub(crate) struct Assembler<'a> {
@@ -207,7 +226,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn add_named(&mut self, vertex: NodeIndex, step: &Step) {
-        for path in &step.named.copied {
+        for (path, _) in &step.named.copied {
             self.add_path(vertex, path, Feed::Undeclared);
         }
         for path in &step.named.read {

@@ -16,8 +16,8 @@ const MOST_NESTED_SHELLS: usize = 4;
 pub(crate) struct Named {
     /// Words that may be files or folders that it reads.
     pub(crate) read: Vec<PathBuf>,
-    /// Files and folders that it copies.
-    pub(crate) copied: Vec<PathBuf>,
+    /// Files and folders that it copies, each with its destination.
+    pub(crate) copied: Vec<(PathBuf, PathBuf)>,
     /// Files and folders that it writes.
     pub(crate) written: Vec<PathBuf>,
     /// The files that each `-lfoo` may mean.
@@ -93,11 +93,12 @@ impl Reader<'_> {
             let source = self.path(word);
             let contents = contents || word.ends_with(b"/.") || word.ends_with(b"/");
             let wildcard = word.contains(&b'*');
-            self.named.written.push(match source.file_name() {
+            let copy = match source.file_name() {
                 Some(name) if is_folder && !contents && !wildcard => destination.join(name),
                 _ => destination.clone(),
-            });
-            self.named.copied.push(before_wildcard(source));
+            };
+            self.named.written.push(copy.clone());
+            self.named.copied.push((before_wildcard(source), copy));
         }
     }
 
@@ -216,7 +217,8 @@ mod tests {
     #[test]
     fn a_copy_has_sources_and_destinations() {
         let named = read("cmake -E copy_directory ../data d && sh -c 'cp -r ../a ../b/*.bin out/'");
-        assert_eq!(named.copied, paths(&["data", "a", "b"]));
+        let (sources, copies): (Vec<_>, Vec<_>) = named.copied.into_iter().unzip();
+        assert_eq!((sources, &copies), (paths(&["data", "a", "b"]), &named.written));
         assert_eq!(named.written, paths(&["build/d", "build/out/a", "build/out"]));
     }
 }

@@ -161,6 +161,7 @@ pub struct BuildGraph {
     pub(crate) unit_steps: Vec<NodeIndex>,
     pub(crate) scan: Scan,
     pub(crate) code: Code,
+    pub(crate) commands: super::commands::Commands,
     pub(crate) unrecorded: Unrecorded,
     /// By step.
     pub(crate) unlisted: Unlisted<NodeIndex>,

@@ -1,5 +1,6 @@
 //! The graph and its parts, as data. It uses no other folder.
 
+pub(crate) mod commands;
 pub(crate) mod graph;
 pub(crate) mod links;
 pub(crate) mod manifest;

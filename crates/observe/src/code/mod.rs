@@ -52,4 +52,13 @@ impl CodeWatcher {
     pub(crate) fn has_planted(&self, path: &Path) -> bool {
         path.starts_with(self.python.folder())
     }
+
+    /// Whether a program has taken the `PYTHONPATH` that we extended for a single folder.
+    pub(crate) fn has_misled(&self, path: &Path) -> bool {
+        let folder = self.python.folder().as_os_str().as_encoded_bytes();
+        path.as_os_str()
+            .as_encoded_bytes()
+            .strip_prefix(folder)
+            .is_some_and(|it| it.starts_with(b":"))
+    }
 }

@@ -51,7 +51,10 @@ fn mirror(program: libc::pid_t) -> ! {
         if libc::syscall(libc::SYS_close_range, 0, u32::MAX, 0) != 0 {
             (0..libc::sysconf(libc::_SC_OPEN_MAX) as RawFd).for_each(|fd| _ = libc::close(fd));
         }
-        if libc::waitpid(program, &mut status, 0) != program {
+        let ended = libc::waitpid(program, &mut status, 0);
+        // The watcher learns only at the next call that a signal has interrupted one.
+        libc::access(c"/proc".as_ptr(), libc::F_OK);
+        if ended != program {
             libc::_exit(127);
         } else if libc::WIFEXITED(status) {
             libc::_exit(libc::WEXITSTATUS(status));

@@ -260,6 +260,9 @@ impl Tree {
             libc::AT_FDCWD if name.as_os_str().is_empty() => return None,
             folder => caller.descriptor(folder)?,
         };
+        if self.shared.code.as_ref().is_some_and(|code| code.has_misled(name)) {
+            self.disturbance = Some("it takes PYTHONPATH for a single folder");
+        }
         let resolved = self.resolver.resolve(caller.thread(), start, name, follows);
         for (path, found) in &resolved.passed {
             self.note(path, *found, Touch::LOOKED);

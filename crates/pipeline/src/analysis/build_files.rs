@@ -55,6 +55,12 @@ impl BuildFiles {
             || was_maybe_read && is_script(&file.path) && file.path.starts_with(&project.root)
     }
 
+    /// Whether the cache may hold an answer that depends on this file's coming or going.
+    pub(crate) fn seeks(&self, file: &ChangedFile) -> bool {
+        matches!(file.kind, ChangeKind::Added | ChangeKind::Deleted)
+            && self.lookups.seeks(&file.path)
+    }
+
     /// Whether the configure step is known to copy this file into the build tree.
     pub(crate) fn copies(&self, path: &Path) -> bool {
         self.lookups.copies(path)

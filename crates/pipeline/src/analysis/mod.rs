@@ -112,7 +112,7 @@ impl Build {
 
 fn reconfigure(project: &Project<'_>, tree: &BuildTree, changed: &Path) -> Result<Manifest, Error> {
     project.stage(&format!("Running CMake again, since it may read {}", project.show(changed)));
-    Ok(tree.reconfigure(project.request.configuration.as_deref())?)
+    project.reconfigure(tree, &[])
 }
 
 /// A change, with all that follows from it short of the tests.

@@ -1,8 +1,9 @@
 //! Revises the graph's decisions by the records.
 
 use rocsift_depgraph::{BuildGraph, FileId};
-use rocsift_inventory::Evidence;
+use rocsift_inventory::{Evidence, Use};
 use rocsift_records::{Digest, Judge, Outcome, Question, Record, Verdict};
+use rocsift_runner::Kind;
 use rocsift_selector::{Catalog, Decision, Hardware, Reason, TestGlobs, TestId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -61,6 +62,7 @@ impl Records {
                 test.spared =
                     if is_insisted_on { Spared::default() } else { self.spared(test, judged) };
             }
+            add_dependents(listing.catalog, tests, &were_running);
             add_companions(listing, &definitions, tests, &judged);
         }
         for ((_, test), _) in tests.iter_mut().zip(were_running).filter(|(_, was)| *was) {
@@ -158,6 +160,7 @@ impl Records {
                 findings: on_gpu.as_ref().filter(|_| test.needs.gpus > 0).unwrap_or(&on_cpu),
                 definition: (!test.placeholder).then(|| definitions.of(*id)),
                 is_defined_as: &is_defined_as,
+                takes_more_gpus: takes_more_gpus(suites, *id, test),
                 is_built: self.built.everything
                     || graph.is_none() && !has_own_build
                     || self.built.families.contains(&(test.suite.clone(), test.family().into())),
@@ -247,6 +250,46 @@ impl Records {
             (input.digest.is_some() || graph?.is_built_by_default(output)).then_some(output)
         };
         used.filter_map(output).collect()
+    }
+}
+
+/// Whether a test is not held to a fixed number of GPUs. Code that we cannot see may use any.
+fn takes_more_gpus(suites: &Suites, id: TestId, test: &PlannedTest) -> bool {
+    let listed = &suites.listed[id.suite];
+    let (spec, constraints) = (&listed.spec, listed.adapter.constraints(id.test));
+    match test.needs.gpus {
+        0 => spec.gpus.is_none() && matches!(spec.suite.kind, Kind::Pytest | Kind::Command),
+        _ => {
+            spec.takes_all_gpus
+                || spec.suite.kind == Kind::Lit
+                || constraints.most_gpus.max(constraints.ranks) > 1
+        }
+    }
+}
+
+/// Adds the tests that depend on one which runs for a change. A record does not hold what a test
+/// expects of another's work, such as that it leaves no file of errors.
+fn add_dependents(catalog: &Catalog<'_>, tests: &mut [(TestId, PlannedTest)], was_ours: &[bool]) {
+    let mut dependents = FxHashMap::<_, Vec<_>>::default();
+    for (position, &(id, _)) in tests.iter().enumerate().filter(|&(at, _)| was_ours[at]) {
+        for used in &catalog.test(id).uses {
+            if let &Use::Test(test) = used {
+                dependents.entry(TestId { test, ..id }).or_default().push(position);
+            }
+        }
+    }
+    let is_changed = |it: &PlannedTest| it.decision == Decision::Run && !is_spared(&it.cause);
+    let mut changed: Vec<_> = tests.iter().filter(|it| is_changed(&it.1)).map(|it| it.0).collect();
+    while let Some(id) = changed.pop() {
+        for position in dependents.remove(&id).unwrap_or_default() {
+            let (dependent, test) = &mut tests[position];
+            if is_spared(&test.cause) {
+                let path = format!("the test {}", catalog.test(id).name);
+                test.decide(Decision::Run, Reason::Changed { path });
+                test.spared = Spared::default();
+                changed.push(*dependent);
+            }
+        }
     }
 }
 

@@ -24,6 +24,7 @@ pub(super) fn here(project: &Project<'_>, lane: &NamedLane, roots: &Roots) -> Se
     let words = options.chain(project.configuration().ok().flatten());
     Setting {
         hardware: Vec::from_iter(hardware).join(" and "),
+        gpus: if let Hardware::Probed(gpus) = &lane.lane.hardware { gpus.len() } else { 0 },
         environment: Environment::new(std::env::vars_os(), ignored, roots),
         configuration: Digest::of(words.map(|word| roots.relocate(word.as_bytes()).into_owned())),
         ..Setting::default()
@@ -40,7 +41,7 @@ fn options(project: &Project<'_>) -> Vec<(String, String)> {
     project.build_dir.as_deref().map(rocsift_baseline::cached_options).unwrap_or_default()
 }
 
-/// The compilers, and the libraries and tools from outside the project that the manifest names.
+/// The compilers, and the libraries and tools from outside the project that the build names.
 pub(super) fn toolchain(
     project: &Project<'_>,
     build: Option<&Build>,
@@ -53,6 +54,9 @@ pub(super) fn toolchain(
         let sources = sources.map(|node| manifest.path(node)).filter(|path| path.is_absolute());
         paths.extend(sources.map(Into::into));
     }
+    let named =
+        build.into_iter().flat_map(|build| build.graph.outside_paths()).map(|(_, path)| path);
+    paths.extend(BTreeSet::from_iter(named).into_iter().filter(|it| it.is_file()).map(Into::into));
     outside(paths, roots)
 }
 

@@ -50,6 +50,7 @@ pub(super) fn explain(
             let (now, then) = (&records.setting, &records.set.settings[record.setting]);
             (format!("the GPU is {}, and was {}", now.hardware, then.hardware), None)
         }
+        Verdict::Run(_, Cause::MoreGpus) => ("this machine has more GPUs".into(), None),
         Verdict::Run(_, Cause::Variables(names)) if names.is_empty() => {
             ("an environment variable has changed".into(), None)
         }

@@ -6,6 +6,7 @@ use rocsift_build::Builder;
 use rocsift_depgraph::{BuildGraph, FileId, Role};
 use rocsift_runner::{End, Launch, Log};
 use rocsift_selector::{Catalog, Decision, Explanation, TestId};
+use rocsift_syntax::secret;
 use rocsift_sys::SharedFolder;
 use rustc_hash::FxHashMap;
 
@@ -78,7 +79,7 @@ impl<'a> Building<'a> {
         let failure = match end {
             End::Cancelled => return Err(rocsift_runner::Error::Cancelled.into()),
             End::Exited(0) => None,
-            _ => Some(format!("`{}` {end}", spec.build.join(" "))),
+            _ => Some(format!("`{}` {end}", secret::shown(&spec.build))),
         };
         if failure.is_some() {
             log.ending()
@@ -149,7 +150,12 @@ pub(super) fn append_log(out: &Path, printed: &[u8], has_failed: bool) -> Result
         .write(LOG, |log| log.write_all(&[&earlier, printed].concat()))
         .map_err(Error::io(&path))?;
     let printed = String::from_utf8_lossy(printed);
-    match DISK_FAULTS.iter().find(|fault| has_failed && printed.contains(*fault)) {
+    // A compiler also quotes source lines, which may hold such words in a string or a comment.
+    let says = |fault: &str| {
+        let mut before = printed.lines().filter_map(|line| line.split_once(fault)).map(|it| it.0);
+        before.any(|text| !text.contains(" | ") && text.matches('"').count() % 2 == 0)
+    };
+    match DISK_FAULTS.iter().find(|fault| has_failed && says(fault)) {
         Some(fault) => Err(Error::Machine(format!("the build failed: {fault}; see {LOG}"))),
         None => Ok(()),
     }

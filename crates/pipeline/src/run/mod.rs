@@ -13,6 +13,7 @@ mod refresh;
 mod resume;
 mod settle;
 mod stored;
+mod versions;
 mod wrong_machine;
 
 use std::path::{Path, PathBuf};

@@ -1,5 +1,7 @@
 //! Everything up to the first test: plan, build, list again, and make the jobs.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -13,7 +15,7 @@ use super::host::Host;
 use super::jobs::Jobs;
 use super::refresh::{self, Refreshed};
 use super::settle::{self, Settled};
-use super::{bytecode, stored, wrong_machine};
+use super::{bytecode, resume, stored, wrong_machine};
 use crate::analysis::diff::Diff;
 use crate::analysis::{Analysis, Build};
 use crate::lanes::NamedLane;
@@ -40,6 +42,8 @@ pub(super) struct Prepared {
     pub(super) lacks_gpu: bool,
     /// The programs, libraries and data that the build made for the tests, if there is a graph.
     pub(super) built: Option<Vec<PathBuf>>,
+    /// The names of the files that the tests open, if the run resumes.
+    pub(super) opened: BTreeSet<OsString>,
     /// What is still to be built once the tests have run.
     pub(super) others: Option<building::OtherTargets>,
     pub(super) records: Option<Records>,
@@ -249,6 +253,8 @@ impl Preparation<'_> {
         let outputs =
             graph.map(|graph| building::still_owed(graph, &plan, &catalog, &settled, unreported));
         let outputs = outputs.unwrap_or_default();
+        let opened =
+            self.options.resume.then(|| resume::opened_names(&suites, graph)).unwrap_or_default();
         drop((catalog, building));
         let others = tree.filter(|_| !outputs.is_empty() && !request.tests_only);
         let others = others.map(|tree| building::OtherTargets { tree, outputs });
@@ -262,6 +268,7 @@ impl Preparation<'_> {
             errors,
             lacks_gpu,
             built,
+            opened,
             others,
             records,
         })

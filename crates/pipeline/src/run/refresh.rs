@@ -3,25 +3,22 @@
 //! CMake runs again only for the files that it declares, and never takes back a cached value or a
 //! file that it wrote. A tree that has seen another branch could so pass where a fresh one fails.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rocsift_baseline::{Drift, Replaced, Revision};
-use rocsift_build::{Configured, Sources};
+use rocsift_baseline::{Replaced, Revision};
+use rocsift_build::{Configured, ForcedConfigure, Sources};
 use rocsift_change::{ChangeKind, ChangedFile};
 use rocsift_depgraph::BuildGraph;
 use rocsift_sys::last_change;
 
 use super::copies;
+use super::versions::Versions;
+use crate::Error;
 use crate::analysis::diff::Diff;
 use crate::analysis::{Build, project_files, seeds};
 use crate::project::Project;
-use crate::{Error, snapshot};
-
-/// Each earlier version of the build files costs a configure run. Beyond so many, a fresh tree is
-/// the quicker way.
-const MOST_VERSIONS: usize = 20;
 
 /// A build tree whose configuration is that of a fresh one.
 pub(super) struct Refreshed {
@@ -96,7 +93,8 @@ pub(super) fn load(
     let (build, unexplained_copies) = copies::renew(project, build, &edits, &files, &held)?;
     let versions = Versions::find(project, &build, &past.revisions, &changes, &unexplained_copies);
     let build = versions.undo(project, build, &files, &unexplained_copies)?;
-    let build = retire_dead_outputs(project, build, &files)?;
+    let build = retire_dead_outputs(project, build, &files, &edits.deleted())?;
+    let build = renew_inner_builds(project, build, &changes)?;
 
     if let Some(commit) = project.repository.as_ref().and_then(|repository| repository.head()) {
         let dirty: Vec<_> = uncommitted.files.iter().map(|file| &*file.path).collect();
@@ -122,8 +120,25 @@ fn detect_replaced_compilers(project: &Project<'_>, build: Build) -> Result<Buil
     let setting = project.building(&build.tree, None);
     rocsift_build::retire(&setting, &replaced.files, "described a compiler that was replaced")?;
     project.stage("Running CMake again, for the new compiler");
-    let checks: Vec<_> = replaced.checks.iter().map(String::as_str).collect();
-    build.tree.reconfigure_without(setting.configuration, &checks)?;
+    project.reconfigure(&build.tree, &replaced.checks)?;
+    build.reload(project)
+}
+
+fn renew_inner_builds(
+    project: &Project<'_>,
+    build: Build,
+    changes: &[Vec<ChangedFile>],
+) -> Result<Build, Error> {
+    let changed: Vec<_> = changes.iter().flatten().map(|file| &*file.path).collect();
+    let setting = project.building(&build.tree, None);
+    rocsift_build::renew_inner_trees(&setting, &build.graph, &changed)?;
+    let since = rocsift_build::renew_archives(&setting, &changed)?;
+    if since.is_none() {
+        return Ok(build);
+    }
+    project.stage("Running CMake again, to unpack a new archive");
+    let forced = ForcedConfigure { since, ..project.forcing(build.tree.dir()) };
+    forced.run(|| build.tree.reconfigure(setting.configuration))??;
     build.reload(project)
 }
 
@@ -152,134 +167,15 @@ fn changes_since(
     changed.collect()
 }
 
-/// The earlier states of the work tree that the configure step would treat otherwise than today's.
-#[derive(Default)]
-struct Versions {
-    /// Those that may have filled the cache.
-    cached: Vec<Revision>,
-    /// Those from before `cmake --fresh`, which can only have left files.
-    older: Vec<Revision>,
-}
-
-impl Versions {
-    fn find(
-        project: &Project<'_>,
-        build: &Build,
-        revisions: &[Revision],
-        changes: &[Vec<ChangedFile>],
-        copies: &BTreeMap<PathBuf, PathBuf>,
-    ) -> Self {
-        let (mut versions, mut seen) = (Self::default(), BTreeSet::new());
-        let Some((repository, born)) =
-            project.repository.as_ref().zip(build.tree.first_configured())
-        else {
-            return versions;
-        };
-        let mut all: Vec<_> = revisions.iter().zip(changes).collect();
-        // The last is the ledger's, or the one that the tree was first configured from.
-        all.rotate_right(changes.len().min(1));
-        for (revision, files) in all {
-            let read = files.iter().filter(|file| {
-                build.is_input(project, file)
-                    || copies.values().any(|original| *original == file.path)
-            });
-            let texts = read.map(|file| (&file.path, revision.text(repository, &file.path)));
-            let differing: Vec<_> = texts
-                .filter(|(path, text)| !rocsift_baseline::reads_alike(path, text.as_deref()))
-                .collect();
-            let is_cached = differing.iter().any(|(path, _)| last_change(path) > Some(born));
-            if !differing.is_empty() && seen.insert(differing) {
-                let list = if is_cached { &mut versions.cached } else { &mut versions.older };
-                list.push(revision.clone());
-            }
-        }
-        versions
-    }
-
-    /// Takes back what they left in the tree, but none of the project's `files`. `copies`
-    /// has the original of each old copy.
-    fn undo(
-        &self,
-        project: &Project<'_>,
-        build: Build,
-        files: &[PathBuf],
-        copies: &BTreeMap<PathBuf, PathBuf>,
-    ) -> Result<Build, Error> {
-        if self.cached.is_empty() && self.older.is_empty() {
-            return Ok(build);
-        }
-        let count = self.cached.len() + self.older.len();
-        if count > MOST_VERSIONS {
-            let dir = project.show(build.tree.dir());
-            return Err(Error::Usage(format!(
-                "{dir} has seen {count} versions of the build files since rocsift last built in it, \
-                 and each may have left something there; configure a fresh build tree"
-            )));
-        }
-        project
-            .stage("Configuring a fresh copy, to see what earlier build files left in this tree");
-        let description = snapshot::describe(project, Some(&build.tree));
-        let mut drift = Drift::find(&build.tree, &description, &self.cached)?;
-        if !self.older.is_empty() {
-            drift.files.extend(Drift::find(&build.tree, &description, &self.older)?.files);
-        }
-        let dir = build.tree.dir().to_owned();
-        if !drift.defaults.is_empty() {
-            return Err(Error::Usage(hidden_defaults(&drift.defaults, &project.show(&dir))));
-        }
-        for doubt in &drift.doubts {
-            project
-                .warn(&format!("files of earlier build files may be left in this tree: {doubt}"));
-        }
-        drift.files.retain(|path, _| {
-            (path.starts_with(&dir) || path.starts_with(project.top())) && !files.contains(path)
-        });
-        // A run of CMake that failed may have left a manifest which looks up to date.
-        if drift.files.is_empty() && drift.checks.is_empty() && drift.doubts.is_empty() {
-            return Ok(build);
-        }
-        let left: Vec<_> = drift.files.keys().cloned().collect();
-        rocsift_build::retire(
-            &project.building(&build.tree, None),
-            &left,
-            "earlier build files wrote",
-        )?;
-        project.stage("Running CMake again, without what earlier build files left");
-        let checks: Vec<_> = drift.checks.iter().map(String::as_str).collect();
-        build.tree.reconfigure_without(project.request.configuration.as_deref(), &checks)?;
-        // CMake code that asks whether it has made a folder does not fill it again.
-        for (path, _) in
-            drift.files.iter().filter(|(path, is_written)| **is_written && !path.exists())
-        {
-            let original = copies.get(path).ok_or_else(|| {
-                let (path, dir) = (project.show(path), project.show(&dir));
-                Error::Usage(format!("CMake writes {path} only once, and it is out of date; remove {dir} and configure a fresh build tree"))
-            })?;
-            rocsift_sys::copy_tree(original, path).map_err(Error::io(path))?;
-        }
-        build.reload(project)
-    }
-}
-
-fn hidden_defaults(names: &BTreeSet<String>, dir: &str) -> String {
-    let names = Vec::from_iter(names.iter().map(String::as_str));
-    format!(
-        "the default of {} has changed, but the cache in {dir} still holds the old one, and it does \
-         not tell whether you asked for that. Take the new default with `cmake -U {} {dir}`, or \
-         configure a fresh build tree with the options that you want",
-        names.join(", "),
-        names.join(" -U ")
-    )
-}
-
 fn retire_dead_outputs(
     project: &Project<'_>,
     build: Build,
     files: &[PathBuf],
+    gone: &[PathBuf],
 ) -> Result<Build, Error> {
     let setting = project.building(&build.tree, None);
     // The configure step may now be what writes such a file, and it leaves an equal one alone.
-    match rocsift_build::retire_dead_outputs(&setting, &build.graph, files)?.first() {
+    match rocsift_build::retire_dead_outputs(&setting, &build.graph, files, gone)?.first() {
         Some(text) => build.reconfigure(project, text),
         None => Ok(build),
     }

@@ -1,7 +1,7 @@
 //! Refuses to resume a run whose results no longer hold.
 //!
 //! The journal vouches for the plan and the tracked files. This adds what else a result depends
-//! on: the GPUs, the tests' definitions, the programs, and the untracked files.
+//! on: the GPUs and their variables, the tests' definitions, the programs, and the untracked files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -10,21 +10,27 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use rocsift_cache::Store;
+use rocsift_depgraph::BuildGraph;
+use rocsift_inventory::Use;
+use rocsift_records::{Environment, Roots};
 use rocsift_sys::{Stamp, last_change};
 use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
 
 use super::prepare::{Preparation, Prepared};
 use super::record;
 use crate::Error;
 use crate::analysis::diff::Diff;
+use crate::suites::Suites;
 
 const NAME: &str = ".rocsift-resume";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// What the results of a journal depend on.
 #[derive(Default, Serialize, Deserialize)]
 struct Conditions {
     gpus: BTreeSet<String>,
+    variables: Environment,
     definitions: String,
     files: BTreeMap<OsString, (Option<Stamp>, Option<u128>)>,
 }
@@ -49,11 +55,21 @@ pub(super) fn check(preparation: &Preparation<'_>, prepared: &Prepared) -> Resul
     let mut paths = now.files.keys().chain(earlier.iter().flat_map(|it| it.files.keys()));
     let cause = match &earlier {
         Some(earlier) if earlier.gpus != now.gpus => Some("the GPUs have changed".into()),
+        Some(earlier)
+            if now.variables.steers_gpu_unlike(&earlier.variables)
+                || earlier.variables.steers_gpu_unlike(&now.variables) =>
+        {
+            Some("the variables of the GPU's runtime have changed".into())
+        }
         Some(earlier) if earlier.definitions != now.definitions => {
             Some("the tests' definitions have changed".into())
         }
         _ => {
-            paths.find(differs).map(|path| format!("{} has changed", project.show(Path::new(path))))
+            let path = paths
+                .find(differs)
+                .map(PathBuf::from)
+                .or_else(|| later_input(preparation, prepared));
+            path.map(|path| format!("{} has changed", project.show(&path)))
         }
     };
     cause.map_or(Ok(()), |cause| {
@@ -61,6 +77,37 @@ pub(super) fn check(preparation: &Preparation<'_>, prepared: &Prepared) -> Resul
             "cannot resume {}: {cause} since it was written; run again without --resume",
             journal.display()
         )))
+    })
+}
+
+/// The names of the files that the tests and their programs are known to open.
+pub(super) fn opened_names(suites: &Suites, graph: Option<&BuildGraph>) -> BTreeSet<OsString> {
+    let inventories = suites.listed.iter().map(|listed| &listed.inventory);
+    let groups = inventories.chain(graph.map(BuildGraph::run_time)).flat_map(|it| &it.groups);
+    let name = |used: &Use| match if let Use::Maybe(inner) = used { inner } else { used } {
+        Use::Path(path) => path.file_name().map(Into::into),
+        Use::Name(name) => Path::new(name).file_name().map(Into::into),
+        _ => None,
+    };
+    groups.flat_map(|group| &group.uses).filter_map(name).collect()
+}
+
+/// An ignored or configured file of such a name that was written after the journal.
+fn later_input(preparation: &Preparation<'_>, prepared: &Prepared) -> Option<PathBuf> {
+    let &Preparation { project, out, last_written, .. } = preparation;
+    let folders = [project.top()].into_iter().chain(project.build_dir.as_deref());
+    let entries = folders.flat_map(entries_in);
+    let named =
+        entries.filter(|it| it.file_type().is_file() && prepared.opened.contains(it.file_name()));
+    let mut files = named.map(DirEntry::into_path);
+    let is_tracked = |file: &Path| {
+        project.repository.as_ref().is_some_and(|it| it.text_at("HEAD", file).is_some())
+    };
+    files.find(|file| {
+        !file.starts_with(out)
+            && last_change(file) > last_written
+            && !is_tracked(file)
+            && !prepared.built.iter().flatten().any(|it| it == file)
     })
 }
 
@@ -109,21 +156,25 @@ impl Conditions {
         };
         Self {
             gpus: probed.chain(prepared.lane.architectures.iter().cloned()).collect(),
+            variables: Environment::new(std::env::vars_os(), &[], &Roots::new(project.top(), None)),
             definitions: definitions.finalize().to_string(),
             files: paths.into_par_iter().map(version).collect(),
         }
     }
 }
 
+fn entries_in(dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    let is_own = |it: &DirEntry| {
+        ["CMakeFiles", ".git", ".rocsift"].iter().any(|name| it.file_name() == *name)
+    };
+    WalkDir::new(dir).into_iter().filter_entry(move |it| !is_own(it)).flatten()
+}
+
 fn programs_in(dir: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = walkdir::WalkDir::new(dir).into_iter();
-    let entries = entries.filter_entry(|it| {
-        !["CMakeFiles", ".git", ".rocsift"].iter().any(|name| it.file_name() == *name)
-    });
-    let is_program = |entry: &walkdir::DirEntry| {
+    let is_program = |entry: &DirEntry| {
         entry.file_type().is_file()
             && (entry.file_name().to_string_lossy().contains(".so")
                 || entry.metadata().is_ok_and(|found| found.permissions().mode() & 0o111 != 0))
     };
-    entries.flatten().filter(is_program).map(walkdir::DirEntry::into_path)
+    entries_in(dir).filter(is_program).map(DirEntry::into_path)
 }

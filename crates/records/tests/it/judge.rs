@@ -20,6 +20,7 @@ fn verdict(
         findings,
         definition: Some(Digest::default()),
         is_defined_as: &|_, was| was == Digest::default(),
+        takes_more_gpus: false,
         is_built: false,
         rebuilds_outputs: false,
         rebuilds_anything: false,

@@ -29,13 +29,13 @@ const SCHEDULED: [&str; 6] = [
 const PAST_CTEST: [&str; 3] = ["/bin/sh", "-c", r#"exec "$0" "$@" >>/proc/$PPID/fd/2 2>&1"#];
 
 /// With `ending`, the output is read as a GoogleTest program's. It says whether the program is
-/// meant to reach its last case.
+/// meant to reach its last case, and whether it is the test itself.
 pub(super) fn run(
     listed: &Listed,
     context: &Context<'_>,
     (entry, grant): (&Entry, &Grant<'_>),
     limit: Option<Duration>,
-    ending: Option<bool>,
+    ending: Option<(bool, bool)>,
 ) -> Result<Outcome, Error> {
     write(&context.scratch.join(TEST_FILE), &test_file(listed, entry, &context.forced))?;
     let launch = listed.probed().ctest.clone().env_remove("CTEST_OUTPUT_ON_FAILURE").split();
@@ -51,7 +51,9 @@ pub(super) fn run(
     let outcome = console.outcome(end);
     let exit = outcome.message.as_deref() == Some("Failed");
     Ok(match banners {
-        Some((banners, ending)) => banners.refine(outcome, Trust { ending, exit }),
+        Some((banners, (ending, is_direct))) => {
+            banners.refine(outcome, Trust { ending, exit, is_direct })
+        }
         None => outcome,
     })
 }

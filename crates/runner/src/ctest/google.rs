@@ -25,6 +25,7 @@ pub(super) enum Sight {
     /// Only in its output. `ending` says whether it is meant to reach its last case.
     Banners {
         ending: bool,
+        is_direct: bool,
     },
     /// In its event stream, if we start it ourselves.
     Events,
@@ -32,20 +33,23 @@ pub(super) enum Sight {
 
 pub(super) fn sight(listed: &Listed, entry: &Entry) -> Sight {
     let cwd = entry.cwd(&listed.program.root);
-    let is_gtest = |word: &String| listed.linkages.of(&cwd.join(text::to_path(word))).is_some();
+    let is_gtest = |word: &str| listed.linkages.of(&cwd.join(text::to_path(word))).is_some();
+    // A shell's command is one word.
+    let starts = |word: &String| word.split([' ', ';']).any(|it| it.contains('/') && is_gtest(it));
     let mut words = entry.command.iter().enumerate();
-    let at = words.position(|(at, word)| (at == 0 || word.contains('/')) && is_gtest(word));
+    let at = words
+        .position(|(at, word)| (at == 0 || word.contains('/')) && is_gtest(word) || starts(word));
     // These expect a failure, or may.
     let is_inverted = entry.command.first().is_some_and(|word| text::file_name(word) == "not");
     match at {
         _ if entry.is_on("WILL_FAIL") || is_inverted => Sight::None,
         Some(_) if entry.property("PASS_REGULAR_EXPRESSION").is_some() => {
-            Sight::Banners { ending: false }
+            Sight::Banners { ending: false, is_direct: false }
         }
         // One connection for each of 100,000 discovered cases would use up the ports.
         Some(0) if !gtest::names_one_case(&entry.command) => Sight::Events,
         None if !entry.skips_on_banner() => Sight::None,
-        _ => Sight::Banners { ending: true },
+        _ => Sight::Banners { ending: true, is_direct: at == Some(0) },
     }
 }
 

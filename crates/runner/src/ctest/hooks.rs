@@ -18,6 +18,10 @@ impl Hooks {
         Self { commands, has_begun: Mutex::default() }
     }
 
+    pub(super) fn commands(&self) -> impl Iterator<Item = String> {
+        self.commands.iter().cloned()
+    }
+
     pub(super) fn run_before_tests(&self) -> bool {
         !self.commands[0].is_empty()
     }
@@ -60,6 +64,7 @@ fn run(commands: &str, environment: &Launch, root: &Path, cancel: &Cancel) -> Re
         let launch = environment.instead(program).args(args).dir(root);
         let end = launch.start(cancel)?.wait(None, &mut log)?;
         if end != End::Exited(0) {
+            let command = rocsift_syntax::secret::shown(&words);
             return Err(Error::runner(format!("CTestCustom's command `{command}` {end}"), &log));
         }
     }

@@ -181,7 +181,7 @@ impl Adapter for Ctest {
     }
 
     fn definition(&self, test: usize) -> Vec<String> {
-        let Some(Listed { listing, program, .. }) = &self.listed else { return Vec::new() };
+        let Some(Listed { listing, program, hooks, .. }) = &self.listed else { return Vec::new() };
         let entry = &listing.entries[test];
         // These tell only where the test was declared, and how long it took.
         let matters = |(key, _): &&(String, String)| !["COST", "DEF_SOURCE_LINE"].contains(&&**key);
@@ -189,6 +189,7 @@ impl Adapter for Ctest {
         let start = [text::of(entry.cwd(&program.root)), entry.command.len().to_string()];
         (start.into_iter().chain(entry.command.iter().cloned()))
             .chain(settings.map(|(name, value)| format!("{name}={value}")))
+            .chain(hooks.commands())
             .collect()
     }
 

@@ -45,8 +45,8 @@ impl<'a> CtestWorker<'a> {
             let limit = limit.into_iter().chain(plain.limit).min();
             let outcome = match sight {
                 google::Sight::Events => whole::run(&self.context, launch, limit, judge),
-                google::Sight::Banners { ending: true } => {
-                    whole::run_behind(&self.context, launch, limit, judge)
+                google::Sight::Banners { ending: true, is_direct } => {
+                    whole::run_behind(&self.context, launch, limit, is_direct, judge)
                 }
                 _ => {
                     let mut log = Log::default();
@@ -60,8 +60,8 @@ impl<'a> CtestWorker<'a> {
         }
         let ending = match sight {
             google::Sight::None => None,
-            google::Sight::Banners { ending } => Some(ending),
-            google::Sight::Events => Some(true),
+            google::Sight::Banners { ending, is_direct } => Some((ending, is_direct)),
+            google::Sight::Events => Some((true, true)),
         };
         alone::run(self.listed, &self.context, (entry, grant), limit, ending)
     }

@@ -62,6 +62,10 @@ impl Ending {
         let status = Outcome::of_exit(end, Log::default()).status;
         match &self.remark {
             _ if status == Status::Passed => None,
+            // It ends the program with the same status as a failed case does.
+            None if self.log.ending().contains(" byte(s) leaked in ") => {
+                Some((status, "LeakSanitizer found a leak after its last case".into()))
+            }
             None if end == End::Exited(1) && may_have_failed_case => None,
             None => Some((status, format!("{end} after its last case"))),
             Some(remark) => Some((status, format!("{end}; outside any case: {remark}"))),
@@ -226,6 +230,13 @@ impl<'r> Follower<'r> {
                 Some(printed) => self.emit(CaseEnd { status: printed.status, ..case }),
                 None => self.ending.unclear.push(case),
             }
+        }
+        // A case that closes the stream's socket is not dead. The cases after it run again.
+        let has_finished = self.console.ran.is_some() && matches!(end, Some(End::Exited(0 | 1)));
+        if let Some(case) = self.case.take_if(|_| has_finished) {
+            let printed = self.console.take_case(&case.name);
+            self.emit(printed.unwrap_or(CaseEnd::new(case.name, Status::Passed)));
+            self.ending.has_culprit = true;
         }
         if let Some((case, end)) = self.case.take().zip(end) {
             let death = Outcome::of_death(end, self.with_pending_output(&case.log));

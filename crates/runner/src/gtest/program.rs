@@ -111,7 +111,7 @@ impl GoogleTest {
         limit: Option<Duration>,
     ) -> Result<Outcome, Error> {
         let limit = self.limit.into_iter().chain(limit).min();
-        super::whole::run_behind(context, self.launch.clone(), limit, Outcome::of_exit)
+        super::whole::run_behind(context, self.launch.clone(), limit, true, Outcome::of_exit)
     }
 }
 

@@ -85,7 +85,15 @@ impl Worker for GtestWorker<'_> {
     }
 
     fn run(&mut self, task: &Task<'_>) -> Result<Outcome, Error> {
-        let run = if self.adapter.is_wrapped() { whole::run_behind } else { whole::run };
-        run(&self.context, self.adapter.launch(), task.limit, Outcome::of_exit)
+        match self.adapter.is_wrapped() {
+            true => whole::run_behind(
+                &self.context,
+                self.adapter.launch(),
+                task.limit,
+                false,
+                Outcome::of_exit,
+            ),
+            false => whole::run(&self.context, self.adapter.launch(), task.limit, Outcome::of_exit),
+        }
     }
 }

@@ -16,13 +16,13 @@ pub(crate) fn run(
     judge: impl Fn(End, Log) -> Outcome,
 ) -> Result<Outcome, Error> {
     if !super::can_stream(&launch) {
-        return run_behind(context, launch, limit, judge);
+        return run_behind(context, launch, limit, true, judge);
     }
     let mut cases = Vec::new();
     let limits = Limits { process: limit, ..Limits::default() };
     let mut ending = follow(context, launch.clone(), limits, &mut |case| cases.push(case))?;
     if ending.rejects_stream() {
-        return run_behind(context, launch, limit, judge);
+        return run_behind(context, launch, limit, true, judge);
     }
     let (end, trouble) = (ending.end.unwrap_or(End::Cancelled), ending.trouble());
     let outcome = judge(end, ending.log);
@@ -45,12 +45,19 @@ pub(crate) fn run_behind(
     context: &Context<'_>,
     launch: Launch,
     limit: Option<Duration>,
+    is_direct: bool,
     judge: impl Fn(End, Log) -> Outcome,
 ) -> Result<Outcome, Error> {
-    let mut console = Console::default();
-    let end = context.run(launch, limit, &mut console)?;
+    let (mut console, unfinished) = (Console::default(), context.scratch.join("unfinished"));
+    rocsift_sys::remove(&unfinished).map_err(Error::io(&unfinished))?;
+    // GoogleTest makes this file at its start and removes it at its end, whatever it prints.
+    let end =
+        context.run(launch.env("TEST_PREMATURE_EXIT_FILE", &unfinished), limit, &mut console)?;
     let outcome = judge(end, std::mem::take(&mut console.log));
-    Ok(console.refine(outcome, Trust { ending: true, exit: end == End::Exited(1) }))
+    if unfinished.exists() {
+        (console.has_begun, console.ran) = (true, None);
+    }
+    Ok(console.refine(outcome, Trust { ending: true, exit: end == End::Exited(1), is_direct }))
 }
 
 /// What a runner's verdict leaves to the cases.
@@ -60,11 +67,12 @@ pub(crate) struct Trust {
     pub(crate) ending: bool,
     /// Whether a failure is the one that failed cases cause.
     pub(crate) exit: bool,
+    /// Whether the test is the program itself, so that no wrapper can expect a case to fail.
+    pub(crate) is_direct: bool,
 }
 
 impl Console {
-    /// Adds what the banners say to a runner's verdict. They never turn a failure into a pass,
-    /// nor a pass into a failure: a wrapper may expect cases to fail.
+    /// Adds what the banners say to a runner's verdict. They never turn a failure into a pass.
     pub(crate) fn refine(mut self, outcome: Outcome, trust: Trust) -> Outcome {
         let mut cases = self.take_cases();
         let has_failed_case = cases.iter().any(|case| case.status == Status::Failed);
@@ -73,13 +81,19 @@ impl Console {
         let why = outcome.message.clone().unwrap_or_default();
         let trouble = match outcome.status {
             _ if is_silent => return outcome,
-            Status::Passed if has_failed_case || is_cut_short && !trust.ending => return outcome,
+            Status::Passed
+                if has_failed_case && !trust.is_direct || is_cut_short && !trust.ending =>
+            {
+                return outcome;
+            }
             Status::Passed if is_cut_short => {
                 Some((Status::Crashed, "ended before its last case".into()))
             }
             // A printer may leave out the passes.
             Status::Passed
-                if self.ran > Some(cases.len()) && !cases.iter().any(CaseEnd::is_pass) =>
+                if self.ran > Some(cases.len())
+                    && !has_failed_case
+                    && !cases.iter().any(CaseEnd::is_pass) =>
             {
                 return outcome;
             }

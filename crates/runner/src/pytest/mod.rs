@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, iter};
 
-use rocsift_inventory::Inventory;
+use rocsift_inventory::{Inventory, Use};
 
 use self::config::Config;
 use self::files::TestFile;
@@ -73,10 +73,10 @@ impl Adapter for Pytest {
         self.config = Config::of(&self.suite)?;
         self.files = files::find(&self.config, &self.tree)?;
         let mut inventory = uses::inventory(&self.suite, &self.tree, &self.config, &self.files);
+        inventory.retired = files::retired(&self.config, &self.tree);
         if self.config.has_coverage_threshold() {
             run_together(&mut inventory);
         }
-        inventory.retired = files::retired(&self.config, &self.tree);
         inventory.warnings.extend(self.config.warnings.iter().cloned());
         Ok(inventory)
     }
@@ -121,11 +121,12 @@ impl Adapter for Pytest {
     }
 }
 
-/// Makes each file bring in all others.
+/// Makes each file bring in all others. So does one that was deleted.
 fn run_together(inventory: &mut Inventory) {
     let count = inventory.tests.len();
     for (position, test) in inventory.tests.iter_mut().enumerate() {
         test.companions.extend(if position == 0 { 1..count } else { 0..1 });
+        test.uses.extend(inventory.retired.iter().cloned().map(Use::Path));
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct Node {
     pub targets: Vec<(usize, bool)>,
     /// The indices of the dynamic symbols that it names.
     pub imports: Vec<usize>,
+    /// Whether it is code that changes how the processor calculates.
+    pub sets_mode: bool,
 }
 
 /// How an atom differs from the usual.
@@ -89,6 +91,8 @@ impl<'a> Linker<'a> {
             hasher.digest(self.whole());
         }
         let mut node = self.node(hasher, references, atom.start);
+        node.sets_mode =
+            atom.is_code() && !layout.image.is_device && x86::sets_mode(layout.bytes(atom));
         if atom.kind == Kind::Array {
             // Nothing says where an unnamed array ends, so adjacent ones count as one.
             let joins = |other: &usize| {

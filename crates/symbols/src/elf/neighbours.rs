@@ -33,9 +33,12 @@ pub(super) fn of(
         && (image.bytes_from(address.wrapping_sub(1)).starts_with(&[0])
             || before
                 .is_none_or(|before| !matches!(atoms[before].kind, Kind::Text | Kind::Unused)));
-    // A string is there for a reason, so the only reference to it is meant for it.
+    // A string is there for a reason, so the only reference to it is meant for it. A label there
+    // marks the end of what comes before.
     let first = layout.targets.partition_point(|&target| target < address);
+    let is_label = image.symbols.binary_search_by_key(&address, |symbol| symbol.address).is_ok();
     if starts_string
+        && !is_label
         && layout.targets.get(first + 1) != Some(&address)
         && usage != Use::Displacement
     {

@@ -99,6 +99,15 @@ pub(super) fn adds_table_entry(bytes: &[u8]) -> bool {
     })
 }
 
+/// Whether code sets the rounding of floating-point numbers, or the treatment of the smallest.
+pub(super) fn sets_mode(bytes: &[u8]) -> bool {
+    // The opcode, and the middle of the next byte. Few functions have to be decoded for that.
+    let may = bytes.windows(2).any(|it| matches!((it[0], it[1] >> 3 & 7), (0xae, 2) | (0xd9, 5)));
+    may && Decoder::new(64, bytes, DecoderOptions::NONE)
+        .into_iter()
+        .any(|it| matches!(it.mnemonic(), Mnemonic::Ldmxcsr | Mnemonic::Vldmxcsr | Mnemonic::Fldcw))
+}
+
 /// How many of these bytes only fill the room before the next function.
 pub(super) fn padding(bytes: &[u8]) -> usize {
     let mut length = 0;

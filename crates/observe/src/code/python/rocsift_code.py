@@ -168,6 +168,10 @@ class Watch:
         if not HAS_MONITORING and self.functions:
             for code in called([code for module in self.functions.values() for code in module]):
                 self.use_code(code)
+            # These may yet run, and call others, after the counters were read.
+            for path, functions in self.functions.items():
+                if any(code.co_name == "__del__" for code in functions):
+                    self.use(path, 0)
         for path in self.functions:
             self.say(f"opened/{self.name}/{self.opens.get(path, 0)}{path}")
         self.say(f"ended/{self.name}/{sys.version_info[0]}.{sys.version_info[1]}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,6 +41,14 @@ class Collection:
         if outcome.excinfo is None and not outcome.get_result().passed:
             self.troubles.append((collector.path, outcome.get_result()))
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
+        """A hook may refuse a session with no case, which this one only seems to be."""
+        is_put_off = bool(self.put_off) and not items
+        outcome = yield
+        if is_put_off and not self.is_serving:
+            outcome.force_result(None)
+
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         self.deselected.update(item.path for item in items)
 
@@ -55,6 +65,7 @@ class Collection:
             config = session.config
             # As in pytest's own collection, where `filterwarnings` may make a warning an error.
             with catch_warnings_for_item(config=config, ihook=config.hook, when="collect", item=None):
+                self.import_namesake(path)
                 items = [item for file in self.put_off.pop(path) for item in session.genitems(file)]
                 session.items = items
                 config.hook.pytest_collection_modifyitems(session=session, config=config, items=items)
@@ -62,3 +73,17 @@ class Collection:
             session.testscollected += len(session.items)
             self.collected.setdefault(path, []).extend(session.items)
         return self.collected.get(path, [])
+
+    def import_namesake(self, path: Path) -> None:
+        """pytest refuses a file whose module has the name of another's, once it has imported that."""
+        for other, files in self.put_off.items():
+            is_namesake = other != path and other.name == path.name and module_of(other) == module_of(path)
+            if is_namesake and files[0].config.getoption("importmode") != "importlib":
+                with contextlib.suppress(BaseException):
+                    getattr(files[0], "obj", None)
+                return
+
+
+def module_of(path: Path) -> list[str]:
+    packages = itertools.takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents)
+    return [path.name, *(package.name for package in packages)]

@@ -60,10 +60,20 @@ class Dependencies:
         return any(report["outcome"] == "failed" for report in entry["reports"])
 
     def needed_by(self, item: pytest.Item) -> Iterator[pytest.Item]:
-        marker = item.get_closest_marker("dependency")
-        if marker is None or not item.config.pluginmanager.has_plugin("dependency"):
+        if not item.config.pluginmanager.has_plugin("dependency"):
             return
-        names, scope = marker.kwargs.get("depends") or [], marker.kwargs.get("scope", "module")
+        marker = item.get_closest_marker("dependency")
+        if marker is not None:
+            yield from self.named(item, marker.kwargs.get("depends") or [], marker.kwargs.get("scope", "module"))
+        # The case may also call `depends` while it runs.
+        code = getattr(getattr(item, "function", None), "__code__", None)
+        if code is not None and "depends" in code.co_names:
+            constants = (it if isinstance(it, tuple) else (it,) for it in code.co_consts)
+            texts = [it for group in constants for it in group if isinstance(it, str)]
+            scope = next((it for it in texts if it in ("session", "package", "class")), "module")
+            yield from self.named(item, [it for it in texts if it != scope], scope)
+
+    def named(self, item: pytest.Item, names: list[str], scope: str) -> Iterator[pytest.Item]:
         own = self.collection.items(item.session, item.path)
         candidates = own[: own.index(item)]
         if names and scope in ("session", "package"):
