@@ -5,7 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rocsift_syntax::cmake::{self, Statement};
+use rocsift_syntax::cmake::{self, Statement, is_on};
+use rocsift_syntax::kinds::is_listfile;
 use rocsift_syntax::text;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -189,10 +190,6 @@ impl Writer {
     }
 }
 
-fn is_on(value: &str) -> bool {
-    ["1", "ON", "YES", "TRUE", "Y"].iter().any(|word| word.eq_ignore_ascii_case(value))
-}
-
 fn variables(word: &str) -> impl Iterator<Item = &str> {
     word.split("${").skip(1).filter_map(|reference| Some(reference.split_once('}')?.0))
 }
@@ -265,11 +262,6 @@ pub fn reads_alike(path: &Path, earlier: Option<&[u8]>) -> bool {
         return false;
     };
     calls(&then).is_some_and(|then| Some(then) == calls(&disk::text(path)))
-}
-
-pub(crate) fn is_listfile(path: &Path) -> bool {
-    path.ends_with("CMakeLists.txt")
-        || path.extension().is_some_and(|extension| extension == "cmake")
 }
 
 pub(crate) fn is_cmakes_own(path: &Path, cache: &Cache) -> bool {

@@ -26,7 +26,6 @@ mod bounds;
 mod commands;
 mod compiled;
 mod included;
-mod kinds;
 mod names;
 mod paths;
 mod reached;
@@ -36,10 +35,10 @@ mod scripts;
 pub use bounds::Bound;
 pub use compiled::Source;
 pub use included::included;
-pub use kinds::{
-    HEADERS, has_extension, is_c_family, is_compiled_code, is_fortran, is_header, is_script,
-    is_shared_library, is_translation_unit, reached_by,
-};
 pub use names::{Names, glob_in};
 pub use reached::{Reached, compile as compile_glob};
 pub use reader::{Project, Reader, Scope};
+pub use rocsift_syntax::kinds::{
+    HEADERS, has_extension, is_c_family, is_compiled_code, is_fortran, is_header, is_script,
+    is_shared_library, is_translation_unit, reached_by,
+};

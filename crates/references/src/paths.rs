@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Capabilities, Use, absolute};
+use rocsift_syntax::kinds::{Language, is_c_family};
 use rocsift_syntax::text::{self, ARGUMENT, TEMPORARY, UNKNOWN, file_name};
 
-use crate::kinds::{Language, is_c_family};
 use crate::names::{end_of, glob_in, looks_like_path, names_of};
 use crate::{Reader, Scope};
 

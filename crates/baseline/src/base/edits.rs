@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use rocsift_change::{Repository, State, Status};
 use rocsift_syntax::cmake::{self, Statement};
+use rocsift_syntax::kinds::is_listfile;
 use rocsift_syntax::text;
 use rustc_hash::FxHashSet;
 
 use super::Revision;
-use crate::declarations::is_listfile;
 use crate::disk;
 use crate::error::Error;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rocsift_ninja::{Manifest, NodeId};
-use rocsift_references::is_c_family;
+use rocsift_syntax::kinds::is_c_family;
 
 use super::place::Place;
 use super::steps::is_in_git_dir;

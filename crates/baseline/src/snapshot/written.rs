@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use rocsift_change::{State, Status};
 use rocsift_ninja::Manifest;
-use rocsift_references::is_c_family;
+use rocsift_syntax::kinds::is_c_family;
 use rocsift_syntax::text;
 use rustc_hash::FxHashSet;
 use walkdir::{DirEntry, WalkDir};

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use rocsift_baseline::{BuildTree, Lookups, configure_inputs};
 use rocsift_change::Repository;
-use rocsift_depgraph::{Links, is_c_family};
+use rocsift_depgraph::Links;
 use rocsift_inventory::{Inventory, Test, Use};
 use rocsift_ninja::Manifest;
 use rocsift_pipeline::{Config, Error};
 use rocsift_selector::{
     Catalog, Change, ChangedFile, Decision, Hardware, Lane, Selection, Standing, Suite, Widening,
 };
+use rocsift_syntax::kinds::{is_c_family, is_listfile};
 use rocsift_sys::last_change;
 use rustc_hash::FxHashSet;
 
@@ -66,10 +67,8 @@ impl<'m> Setting<'m> {
         let mut links = Links::default();
         let inputs = self.manifest.iter().flat_map(configure_inputs);
         let inputs: FxHashSet<_> = inputs.flat_map(|path| links.names(&path)).collect();
-        let is_script = |path: &&PathBuf| {
-            path.starts_with(self.repository.root())
-                && (path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref()))
-        };
+        let is_script =
+            |path: &&PathBuf| path.starts_with(self.repository.root()) && is_listfile(path);
         let lookups = Lookups::of(&inputs.iter().filter(is_script).cloned().collect::<Vec<_>>());
         // A folder beside the project that the build reads from is no other project.
         let known = self.files.names.keys().chain(&inputs);

@@ -4,6 +4,7 @@
 //! read, and that header may lead elsewhere.
 
 use rayon::prelude::*;
+use rocsift_syntax::kinds;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -39,8 +40,8 @@ impl Escapes {
             let (folder, name) = (detour.folder as usize, detour.name as usize);
             (&record.folders[folder].0, &record.names[name], &detour.real, &detour.beside)
         });
-        let question =
-            bytes::digest(&(&folders, files, Vec::from_iter(detours), &scan.layout.roots));
+        let (detours, roots) = (Vec::from_iter(detours), &scan.layout.roots);
+        let question = bytes::digest(&(&folders, files, detours, roots, kinds::HEADERS));
         let store = cache::store(scan.cache_dir.as_deref(), FILE);
         let stored = store.load::<Self>();
         stored.filter(|stored| stored.question == question && stored.holds(scan)).unwrap_or_else(
@@ -94,9 +95,7 @@ impl Escapes {
 
 /// Whether the name is one that people include.
 pub(super) fn is_header(file: &[u8]) -> bool {
-    let extension = path(file).extension().and_then(|extension| extension.to_str());
-    let known = ["h", "hh", "hpp", "hxx", "h++", "cuh", "inc", "inl", "ipp", "tpp", "tcc", "def"];
-    extension.is_none_or(|extension| known.contains(&extension))
+    path(file).extension().is_none() || kinds::is_header(path(file))
 }
 
 struct Sweep<'a> {

@@ -31,12 +31,14 @@ fn what_a_pending_file_may_include_can_lead_off_the_search_path() {
         ("src/impl.h", "#include \"detail.h\""),
         ("src/detail.h", ""),
         ("src/other.h", ""),
+        ("include/lib/image.txx", "#include \"../../src/pixel.H\""),
+        ("src/pixel.H", ""),
         ("far/linked.h", ""),
     ])
     .pending("build/t.c");
     project.dir.sh("ln -s ../far include/far");
     let scan = project.scan("gcc -Iinclude -c build/t.c");
-    for path in ["src/impl.h", "src/detail.h", "far/linked.h"] {
+    for path in ["src/impl.h", "src/detail.h", "src/pixel.H", "far/linked.h"] {
         assert_eq!(project.possible(&scan, path), [0], "{path}");
     }
     assert_eq!(project.possible(&scan, "src/other.h"), [0; 0]);

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Capabilities, Use, absolute};
+use rocsift_syntax::kinds::MAKEFILES;
 use rocsift_syntax::text;
 
-use crate::kinds::MAKEFILES;
 use crate::paths::Fate;
 use crate::{Reader, Scope};
 

@@ -6,11 +6,11 @@ mod programs;
 use std::path::Path;
 
 use rocsift_inventory::{Capabilities, Use, absolute};
+use rocsift_syntax::kinds::Language;
 use rocsift_syntax::shell::{assignment, response_words};
 use rocsift_syntax::text::{self, ARGUMENT, TEMPORARY, UNKNOWN, file_name};
 
 use self::programs::Program;
-use crate::kinds::Language;
 use crate::names::glob_in;
 use crate::paths::Fate;
 use crate::{Reader, Scope};

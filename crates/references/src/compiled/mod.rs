@@ -9,10 +9,10 @@ use std::path::Path;
 
 use rocsift_cache::Store;
 use rocsift_inventory::{Capabilities, GroupId, Use, absolute};
+use rocsift_syntax::kinds::is_fortran;
 use rocsift_syntax::text::{self, UNKNOWN};
 
 use self::scan::{Action, FORMAT, Facts};
-use crate::kinds::is_fortran;
 use crate::names::end_of;
 use crate::{Reader, Scope};
 

@@ -7,8 +7,8 @@ mod shell;
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Call, Capabilities, Use};
+use rocsift_syntax::kinds::Language;
 
-use crate::kinds::Language;
 use crate::paths::Fate;
 use crate::{Reader, Scope};
 

@@ -15,13 +15,17 @@ const COMPILED_CODE: &[&str] =
     &["o", "obj", "hsaco", "co", "hipfb", "bc", "spv", "cubin", "fatbin", "ptx"];
 const UNREAD_SCRIPTS: &[&str] =
     &["pl", "lua", "rb", "awk", "mk", "tcl", "exp", "js", "jl", "R", "php", "zsh", "csh", "bats"];
-pub(crate) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+/// The files that Make reads unasked.
+pub const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
 /// The language of a script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Language {
+pub enum Language {
+    /// POSIX shell or Bash.
     Shell,
+    /// What `cmake -P` runs.
     Cmake,
+    /// Python 3.
     Python,
     /// Perl, Make and the like, which we do not read.
     Unread,
@@ -39,7 +43,7 @@ impl Language {
     }
 
     /// By its `#!` line, or else by its name.
-    pub(crate) fn of(path: &Path) -> Option<Self> {
+    pub fn of(path: &Path) -> Option<Self> {
         let start = rocsift_sys::head(path, 128).unwrap_or_default();
         let Some(start) = start.strip_prefix(b"#!") else { return Self::by_name(path) };
         let start = String::from_utf8_lossy(start);
@@ -100,6 +104,11 @@ pub fn is_compiled_code(path: &Path) -> bool {
 /// Whether the name is that of a script, in whichever language.
 pub fn is_script(path: &Path) -> bool {
     Language::by_name(path).is_some()
+}
+
+/// Whether the name is that of CMake code.
+pub fn is_listfile(path: &Path) -> bool {
+    path.ends_with("CMakeLists.txt") || has_extension(path, &["cmake"])
 }
 
 /// Whether the name is that of a shared library, with or without a version.
