@@ -9,7 +9,10 @@ use rocsift_inventory::Capabilities;
 pub const HEADERS: &[&str] =
     &["h", "hh", "hpp", "hxx", "h++", "H", "cuh", "inc", "inl", "ipp", "tpp", "tcc", "txx", "def"];
 const C_SOURCES: &[&str] = &["c", "cc", "cpp", "cxx", "c++", "C", "cu", "hip", "cppm", "ixx"];
-const FORTRAN: &[&str] = &["f", "F", "f90", "F90", "f95", "f03", "F03", "f08", "F08", "for", "cuf"];
+const FORTRAN: &[&str] = &[
+    "f", "F", "f77", "F77", "f90", "F90", "f95", "F95", "f03", "F03", "f08", "F08", "for", "For",
+    "FOR", "ftn", "FTN", "fpp", "FPP", "cuf", "CUF",
+];
 const OTHER_SOURCES: &[&str] = &["s", "S", "asm", "m", "mm", "cl"];
 const COMPILED_CODE: &[&str] =
     &["o", "obj", "hsaco", "co", "hipfb", "bc", "spv", "cubin", "fatbin", "ptx"];

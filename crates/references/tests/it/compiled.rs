@@ -113,6 +113,13 @@ fn fortran() {
 }
 
 #[test]
+fn fortran_is_read_under_each_of_its_endings() {
+    for name in ["a.f77", "a.F95", "a.FOR", "a.ftn", "a.fpp", "a.CUF"] {
+        check(name, "CALL EXECUTE_COMMAND_LINE(LINE)", &one_of_each("slco"));
+    }
+}
+
+#[test]
 fn a_call_knows_its_place() {
     let inventory =
         check("a.c", "/* a\n b */\nint f(char *p) {\n  return !fopen(p, \"r\");\n}", &[]);
