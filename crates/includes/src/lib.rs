@@ -28,6 +28,7 @@ pub mod fuzz;
 mod index;
 mod layout;
 mod lex;
+mod mentions;
 mod plan;
 mod record;
 mod scan;
@@ -42,6 +43,7 @@ use std::path::PathBuf;
 
 pub use command::Unit;
 pub use compiler::Compiler;
+pub use mentions::mentioned;
 pub use scan::{Passes, Scan};
 
 /// What a scan should know about the tree. All paths are absolute.

@@ -77,6 +77,10 @@ fn an_include_counts_unless_it_is_surely_for_another_backend() {
         ("#ifdef METAL_KERNEL\n#else\n@\n#endif", GELU_AND_USERS),
         ("#ifdef METAL_KERNEL\n#endif\n@", GELU_AND_USERS),
         ("/*\n#ifdef METAL_KERNEL\n*/\n@", GELU_AND_USERS),
+        ("/*\n#ifdef METAL_KERNEL\n*/\n@\n/*\n#endif\n*/", GELU_AND_USERS),
+        ("/* for the constants */ @", GELU_AND_USERS),
+        ("#include \\\n\"../metal/math.h\"", GELU_AND_USERS),
+        ("asm(\".incbin \\\"../metal/math.h\\\"\");", GELU_AND_USERS),
         ("#define HEADER \"metal/math.h\"\n#include HEADER", GELU_AND_USERS),
     ] {
         tree.write(
