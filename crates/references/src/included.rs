@@ -7,7 +7,7 @@ use memchr::memmem;
 use rocsift_inventory::{Capabilities, GroupId, Use, absolute};
 use rocsift_syntax::text;
 
-use crate::names::end_of;
+use crate::names::maybe_named;
 use crate::{Reader, Scope};
 
 const KEYWORDS: [&str; 8] =
@@ -50,7 +50,7 @@ impl Reader {
         let mut elsewhere = Vec::new();
         for &name in names {
             let path = absolute(file.parent().unwrap_or(file), text::to_path(&text::decode(name)));
-            if self.is_ours(&path) && self.disk().is_folder(&path) == Some(false) {
+            if self.is_our_file(&path) {
                 // By its real name, or a link to its own folder would give it endless others.
                 let real = path.canonicalize().unwrap_or_else(|_| path.clone());
                 let group = self.group_of_text(&real);
@@ -64,10 +64,10 @@ impl Reader {
     }
 
     /// The group of what a file includes.
-    pub(crate) fn includes_of(&mut self, file: &Path) -> Option<GroupId> {
+    pub(crate) fn includes_of(&mut self, file: &Path) -> GroupId {
         let group = self.group_of_text(file);
         self.read_texts();
-        Some(group)
+        group
     }
 
     fn group_of_text(&mut self, file: &Path) -> GroupId {
@@ -87,19 +87,20 @@ impl Reader {
         }
         while let Some((file, group)) = self.unread_texts.pop() {
             let mut scope = Scope::within(&file, Default::default());
-            let is_text = rocsift_sys::head(&file, 1024).is_ok_and(|start| !start.contains(&0));
-            let text = is_text
-                .then(|| rocsift_sys::head(&file, MAX_TEXT).ok())
-                .flatten()
-                .unwrap_or_default();
+            let text = if is_text(&file) { rocsift_sys::head(&file, MAX_TEXT).ok() } else { None };
+            let text = text.unwrap_or_default();
             if text.len() as u64 == MAX_TEXT {
                 scope.call("a text too large to read", Capabilities::OPEN);
             }
             for name in self.includes(&mut scope, &file, &included(&text)) {
-                scope.uses.extend(end_of(&text::decode(name)).map(Use::Name).map(Use::maybe));
+                scope.uses.extend(maybe_named(&text::decode(name)));
             }
             self.inventory.group_mut(group).uses = scope.finish();
         }
         self.is_reading_texts = false;
     }
+}
+
+pub(crate) fn is_text(file: &Path) -> bool {
+    rocsift_sys::head(file, 1024).is_ok_and(|start| !start.contains(&0))
 }

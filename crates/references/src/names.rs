@@ -56,6 +56,11 @@ pub(crate) fn end_of(path: &str) -> Option<String> {
     (end.contains(char::is_alphanumeric) && !end.ends_with("..")).then_some(end)
 }
 
+/// The files whose path ends as `path` does, as something that may be used.
+pub(crate) fn maybe_named(path: &str) -> Option<Use> {
+    Some(Use::Name(end_of(path)?).maybe())
+}
+
 /// The names that a path can stand for. With no extension, it may be a folder's.
 pub(crate) fn names_of(path: &str) -> impl Iterator<Item = String> + use<> {
     let end = end_of(path);

@@ -6,7 +6,7 @@ use rocsift_inventory::{Capabilities, Use, absolute};
 use rocsift_syntax::kinds::{Language, is_c_family};
 use rocsift_syntax::text::{self, ARGUMENT, TEMPORARY, UNKNOWN, file_name};
 
-use crate::names::{end_of, glob_in, looks_like_path, names_of};
+use crate::names::{end_of, glob_in, looks_like_path, maybe_named, names_of};
 use crate::{Reader, Scope};
 
 /// What becomes of a file that is named.
@@ -35,6 +35,11 @@ impl Reader {
         } else if let Some(folder) = self.place(scope, path, Fate::Read, true) {
             self.listed(scope, &folder);
         }
+    }
+
+    /// Notes the file of ours that a word names, if it names one. It leads no further.
+    pub(crate) fn if_file(&mut self, scope: &mut Scope, word: &str) {
+        scope.uses.extend(scope.resolve(word).filter(|it| self.is_our_file(it)).map(Use::Path));
     }
 
     /// Notes that all of a folder is read. A step's folders count only when this is known.
@@ -78,7 +83,7 @@ impl Reader {
                 self.anywhere(scope, text, fate);
             } else {
                 // A bare word such as `VERSION` can be a file too.
-                scope.uses.extend(end_of(text).map(Use::Name).map(Use::maybe));
+                scope.uses.extend(maybe_named(text));
             }
             return None;
         };
@@ -92,10 +97,13 @@ impl Reader {
         match is_folder {
             Some(_) => self.note(scope, path.clone(), fate),
             None if let Some(glob) = shell_glob(&path) => {
+                // Each script that it matches may be run.
+                if let (Use::Glob(pattern), Fate::Handed) = (&glob, fate) {
+                    self.scripts_matching(scope, pattern);
+                }
                 // A pattern with no folder may be a filter or a regular expression.
                 let is_path = is_path || text.contains('/');
                 scope.uses.push(if is_path { glob } else { Use::maybe(glob) });
-                self.matches_of(scope, &path, fate);
             }
             None if text.starts_with('/') => scope.uses.push(Use::Path(path.clone())),
             // A script may have moved to another folder out of our sight.
@@ -129,13 +137,6 @@ impl Reader {
         files.retain(|it| text::fits(&pattern, &text::of(it)) && disk.is_folder(it) == Some(false));
         files.dedup();
         files
-    }
-
-    /// Follows the scripts that a pattern matches, since each may be run.
-    fn matches_of(&mut self, scope: &mut Scope, pattern: &Path, fate: Fate) {
-        if let Some(Use::Glob(glob)) = shell_glob(pattern).filter(|_| fate == Fate::Handed) {
-            self.scripts_matching(scope, &glob);
-        }
     }
 
     /// Follows the scripts that match an absolute glob.
@@ -194,7 +195,7 @@ impl Reader {
             None => match Language::of(file) {
                 Some(language) => return self.script(scope, file, language),
                 None if is_output => *self.texts.entry(file.into()).or_default(),
-                None => self.includes_of(file),
+                None => Some(self.includes_of(file)),
             },
         };
         scope.uses.extend(group.map(Use::Group));

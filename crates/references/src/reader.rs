@@ -109,19 +109,17 @@ impl Scope {
     }
 
     pub(crate) fn within(file: &Path, around: Surroundings) -> Self {
-        let (uses, guesses, whole_build, starts_stranger, names_output) = Default::default();
-        let (file, line, depth) = (file.into(), 0, 0);
         Self {
-            uses,
-            file,
-            line,
-            whole_build,
+            uses: Vec::new(),
+            file: file.into(),
+            line: 0,
+            whole_build: None,
             around,
-            guesses,
-            starts_stranger,
-            names_output,
+            guesses: Vec::new(),
+            starts_stranger: false,
+            names_output: false,
             started: Vec::new(),
-            depth,
+            depth: 0,
         }
     }
 
@@ -234,6 +232,10 @@ impl Reader {
     /// Whether the build has a phony target of this name.
     pub fn is_target(&self, name: &str) -> bool {
         self.targets.contains(name)
+    }
+
+    pub(crate) fn is_our_file(&mut self, path: &Path) -> bool {
+        self.is_ours(path) && self.disk().is_folder(path) == Some(false)
     }
 
     pub(crate) fn in_build(&self, path: &Path) -> bool {

@@ -1,16 +1,16 @@
-//! Reads a command: its variables, its program and its arguments.
+//! Reads a command's variables and its program, which decides what the arguments mean.
 
+mod arguments;
 mod builds;
 mod programs;
 
-use std::path::Path;
-
 use rocsift_inventory::{Capabilities, Use, absolute};
 use rocsift_syntax::kinds::Language;
-use rocsift_syntax::shell::{assignment, response_words};
+use rocsift_syntax::shell::assignment;
 use rocsift_syntax::text::{self, ARGUMENT, TEMPORARY, UNKNOWN, file_name};
 
 use self::programs::Program;
+use crate::included::is_text;
 use crate::names::glob_in;
 use crate::paths::Fate;
 use crate::{Reader, Scope};
@@ -125,7 +125,7 @@ impl Reader {
         let on_path = scope.around.path.iter().filter(|_| is_bare).map(|it| it.join(name));
         let mut files: Vec<_> =
             on_path.chain(here.clone().filter(|_| !is_bare || kind == Program::Stranger)).collect();
-        files.retain(|file| self.is_ours(file) && self.disk().is_folder(file) == Some(false));
+        files.retain(|file| self.is_our_file(file));
         if here.as_ref().is_some_and(|here| !is_bare && !self.is_ours(here)) {
             scope.uses.extend(here.map(Use::Path));
             return Owner::Machine;
@@ -158,68 +158,6 @@ impl Reader {
         owner
     }
 
-    /// Reads the arguments of a program that may start one of them. A computed one opens `can`.
-    pub(crate) fn arguments(
-        &mut self,
-        scope: &mut Scope,
-        name: &str,
-        args: &[String],
-        can: Capabilities,
-    ) {
-        for (at, arg) in args.iter().enumerate() {
-            if arg.len() > 1 && !arg.contains('=') && Program::named(file_name(arg)).takes_over() {
-                return self.command(scope, &args[at..]);
-            }
-            self.argument_of(scope, name, arg, can);
-        }
-    }
-
-    /// Reads an argument of a program that opens it, or whose own calls say what else it does.
-    pub(crate) fn handed(&mut self, scope: &mut Scope, name: &str, arg: &str) {
-        self.argument_of(scope, name, arg, Capabilities::OPEN);
-    }
-
-    fn argument_of(&mut self, scope: &mut Scope, name: &str, arg: &str, can: Capabilities) {
-        if self.is_computed(arg) {
-            self.computed(scope, name, can, arg.rsplit('=').next().unwrap_or(arg));
-        }
-        self.argument(scope, arg, Fate::Handed);
-    }
-
-    fn data(&mut self, scope: &mut Scope, name: &str, kind: Program, args: &[String]) {
-        if name == "find" && args.iter().any(|arg| arg.starts_with("-exec")) {
-            scope.call(name, Capabilities::ALL);
-        }
-        let compares = matches!(name, "[" | "[[" | "test");
-        for (at, arg) in args.iter().enumerate() {
-            let asks = || {
-                at > 0 && matches!(args[at - 1].as_bytes(), [b'-', it] if b"defhLrsx".contains(it))
-            };
-            match kind {
-                // What is printed may be read as a list, but a folder is no file of one.
-                Program::Inert if name == "for" => self.argument(scope, arg, Fate::Read),
-                Program::Inert
-                    if !arg.contains(['.', '/']) || !matches!(name, "echo" | "printf" | "git") => {}
-                Program::Inert => {
-                    let file = scope
-                        .resolve(arg)
-                        .filter(|it| self.is_ours(it) && self.disk().is_folder(it) == Some(false));
-                    scope.uses.extend(file.map(Use::Path));
-                }
-                _ if self.is_computed(arg) && (!compares || asks()) => {
-                    self.computed(scope, name, Capabilities::OPEN, arg);
-                }
-                Program::Walks if scope.around.cwd.is_none() && !arg.starts_with('-') => {
-                    self.opened(scope, name, Capabilities::OPEN, arg);
-                }
-                Program::Walks if let Some(folder) = self.place(scope, arg, Fate::Read, false) => {
-                    self.listed(scope, &folder);
-                }
-                _ => self.argument(scope, arg, Fate::Read),
-            }
-        }
-    }
-
     fn launcher(&mut self, scope: &mut Scope, name: &str, args: &[String]) {
         let is_option = |arg: &String| arg.starts_with(|c: char| c == '-' || c.is_ascii_digit());
         let (options, command) = args.split_at(args.iter().take_while(|it| is_option(it)).count());
@@ -233,44 +171,6 @@ impl Reader {
         if name != "command" || options.is_empty() {
             self.command(scope, command);
         }
-    }
-
-    /// Notes the files that any part of an argument names.
-    pub(crate) fn argument(&mut self, scope: &mut Scope, word: &str, fate: Fate) {
-        if word.starts_with("--gtest_") && !word.starts_with("--gtest_flagfile") {
-            return;
-        }
-        for part in parts(word) {
-            self.place(scope, part, fate, false);
-            if fate == Fate::Handed && !part.contains(['/', '*']) {
-                self.output_named(scope, part);
-            }
-        }
-        let file = word
-            .split(',')
-            .find_map(|part| part.strip_prefix('@'))
-            .and_then(|file| scope.resolve(file));
-        if let Some(file) = file.filter(|file| self.is_ours(file) && scope.may_nest(word)) {
-            let words = response_words(&rocsift_sys::read(&file).unwrap_or_default());
-            // A file that names others twice over must not take for ever.
-            scope.depth += 16;
-            words.iter().for_each(|word| self.argument(scope, &text::decode(word), fate));
-            scope.depth -= 16;
-        }
-    }
-
-    /// A bare word may be a program that the build makes, found on the search path.
-    fn output_named(&mut self, scope: &mut Scope, name: &str) {
-        let outputs = self.disk().outputs_with_stem(name.split('.').next().unwrap_or(name));
-        let path = &scope.around.path;
-        let is_found = |it: &&std::path::PathBuf| {
-            it.ends_with(name)
-                && (path.is_empty() || path.iter().any(|folder| it.parent() == Some(folder)))
-        };
-        let found = outputs.iter().filter(is_found).filter(|_| !scope.around.is_step);
-        let found: Vec<_> = found.cloned().map(Use::Path).collect();
-        scope.names_output |= !found.is_empty();
-        scope.uses.extend(found);
     }
 
     /// Reads a variable of the environment. Call it before the command.
@@ -298,31 +198,4 @@ impl Reader {
             _ => self.argument(scope, value, Fate::Handed),
         }
     }
-}
-
-fn is_text(file: &Path) -> bool {
-    rocsift_sys::head(file, 1024).is_ok_and(|start| !start.contains(&0))
-}
-
-/// Every part of a word that could be a path: the word, the value of `--opt=value` or `-Ivalue`,
-/// and the items of a list.
-fn parts(word: &str) -> Vec<&str> {
-    let mut found = vec![word];
-    found.extend(word.match_indices('=').take(4).map(|(at, _)| &word[at + 1..]));
-    let separators = [';', ',', ':', '=', '"', '\'', '[', ']', ' ', '\n', '|', '@'];
-    if word.contains(separators) {
-        found.extend(word.split(separators));
-    }
-    if word.starts_with('-') {
-        found.extend(
-            word.find(['/', '.']).filter(|&at| !word[..at].contains('=')).map(|at| &word[at..]),
-        );
-        found.extend(
-            word.get(2..).filter(|rest| !word.starts_with("--") && rest.contains(['.', '/'])),
-        );
-    }
-    found.retain(|part| !part.is_empty() && !part.starts_with('-') && part.len() < 4096);
-    found.sort_unstable();
-    found.dedup();
-    found
 }

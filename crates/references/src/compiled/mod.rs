@@ -1,5 +1,7 @@
 //! What compiled code does when it runs.
 
+mod c;
+mod fortran;
 mod functions;
 mod lexer;
 mod scan;
@@ -8,12 +10,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use rocsift_cache::Store;
-use rocsift_inventory::{Capabilities, GroupId, Use, absolute};
+use rocsift_inventory::{Capabilities, GroupId};
 use rocsift_syntax::kinds::is_fortran;
-use rocsift_syntax::text::{self, UNKNOWN};
+use rocsift_syntax::text::UNKNOWN;
 
 use self::scan::{Action, FORMAT, Facts};
-use crate::names::end_of;
+use crate::names::maybe_named;
 use crate::{Reader, Scope};
 
 /// How each framework's files begin, and what shows that such a file is really the framework's:
@@ -46,12 +48,11 @@ impl Reader {
         cache_dir: Option<&Path>,
         dead_lines: impl Fn(&Path) -> Vec<Range<usize>>,
     ) -> Vec<Source> {
-        let extract =
-            |text: &[u8]| postcard::to_allocvec(&scan::c_family(text)).unwrap_or_default();
+        let extract = |text: &[u8]| postcard::to_allocvec(&c::facts(text)).unwrap_or_default();
         let extracts = Store::new(cache_dir, "references.bin", FORMAT).extracts(files, extract);
         let sources = files.iter().zip(extracts).map(|(file, extract)| {
             let mut facts: Facts = match is_fortran(file) {
-                true => fortran_with_includes(file),
+                true => fortran::facts_with_includes(file),
                 false => {
                     extract.and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_default()
                 }
@@ -68,7 +69,7 @@ impl Reader {
         let mut text = rocsift_sys::read(file).ok().filter(|text| !text.contains(&0))?;
         // The code may stand in a script's strings, and the script's own `open` is not C's.
         text.iter_mut().filter(|byte| b"\"'/".contains(byte)).for_each(|byte| *byte = b'?');
-        let mut calls = scan::c_family(&text).calls;
+        let mut calls = c::facts(&text).calls;
         calls
             .retain(|(_, name, _)| name == "system" || !functions::is_common_word(name.as_bytes()));
         self.source(file, Facts { calls, ..Facts::default() })
@@ -99,35 +100,9 @@ impl Reader {
         }
         let near_call = scope.has_call();
         facts.strings.iter().for_each(|string| self.guess(&mut scope, string, near_call));
-        scope
-            .uses
-            .extend(facts.handed.iter().filter_map(|it| end_of(it)).map(Use::Name).map(Use::maybe));
+        scope.uses.extend(facts.handed.iter().filter_map(|path| maybe_named(path)));
         Some(self.inventory.add_group(file.display().to_string(), scope.finish()))
     }
-}
-
-/// No scanner follows Fortran's includes. Code in one that is not beside its includer can do anything.
-fn fortran_with_includes(file: &Path) -> Facts {
-    let read = |file: &Path| rocsift_sys::read(file).ok().map(|text| scan::fortran(&text));
-    let mut facts = read(file).unwrap_or_default();
-    let mut next = 0;
-    while let Some(name) = facts.includes.get(next).cloned() {
-        next += 1;
-        match read(&absolute(file.parent().unwrap_or(file), text::to_path(&name))) {
-            Some(mut more) => {
-                more.includes.retain(|it| !facts.includes.contains(it));
-                facts.includes.extend(more.includes);
-                facts
-                    .calls
-                    .extend(more.calls.into_iter().map(|(_, name, action)| (0, name, action)));
-                facts.strings.extend(more.strings);
-            }
-            // A header holds declarations.
-            None if crate::is_header(name.as_ref()) => {}
-            None => facts.calls.push((0, format!("include '{name}'"), Action::Anything)),
-        }
-    }
-    facts
 }
 
 /// Whether a file belongs to a test framework that the project keeps a copy of. Projects have

@@ -1,9 +1,8 @@
-//! Finds the calls and the strings in the text of one source. Nothing here looks anything up.
+//! Collects the calls and the strings in the text of one source. Nothing here looks anything up.
 
 use rocsift_syntax::text::{self, ARGUMENT, UNKNOWN};
 use serde::{Deserialize, Serialize};
 
-use super::functions::{Function, includes_framework, is_common_word, may_read};
 use super::lexer::{Lexer, Token};
 use crate::names::looks_like_path;
 
@@ -34,201 +33,26 @@ pub(super) enum Action {
     Anything,
 }
 
-/// The facts of C, C++, HIP or CUDA, whichever of its branches are compiled.
-pub(super) fn c_family(text: &[u8]) -> Facts {
-    let mut scanner = Scanner::new(text, false);
-    let mut before = [const { Token::Mark(b';') }; 3];
-    let mut argv = None;
-    while let Some(token) = scanner.lexer.next() {
-        match &token {
-            Token::Name(b"main") => argv = argv.or(scanner.parameter()),
-            Token::Name(name) => {
-                if let Some(function) = Function::named(name) {
-                    scanner.function(name, function, &before, argv);
-                }
-            }
-            Token::String(string) => {
-                scanner.string(string);
-                if let [_, Token::Name(function), Token::Mark(b'(')] = before
-                    && may_read(function)
-                    && Function::named(function).is_none()
-                {
-                    scanner
-                        .facts
-                        .handed
-                        .extend(Some(text::decode(string)).filter(|it| looks_like_path(it)));
-                }
-                // As `dlsym` is given it.
-                if Function::named(string) == Some(Function::Compile) {
-                    scanner.note(string, Action::Compile);
-                }
-            }
-            Token::Include(line) if memchr::memmem::find(line, b"boost/process").is_some() => {
-                scanner.note(b"boost::process", Action::Anything);
-            }
-            Token::Include(line) => scanner.facts.includes_framework |= includes_framework(line),
-            Token::Mark(_) => {}
-        }
-        before.rotate_left(1);
-        before[2] = token;
-    }
-    scanner.finish(argv)
-}
-
-/// The facts of Fortran, in fixed or free form.
-pub(super) fn fortran(text: &[u8]) -> Facts {
-    let mut scanner = Scanner::new(text, true);
-    while let Some(token) = scanner.lexer.next() {
-        let name = match token {
-            Token::Name(name) => name.to_ascii_lowercase(),
-            // As in `bind(C, name="dlopen")`.
-            Token::String(string)
-                if Function::named(&string).is_some() && !matches!(&*string, b"open" | b"copy") =>
-            {
-                scanner.note(&string, Action::Anything);
-                continue;
-            }
-            Token::String(string) => {
-                scanner.string(&string);
-                continue;
-            }
-            Token::Include(line) => {
-                scanner.facts.includes.extend(crate::included(line).into_iter().map(text::decode));
-                continue;
-            }
-            Token::Mark(_) => continue,
-        };
-        let mut ahead = scanner.lexer.clone();
-        match (&name[..], ahead.next()) {
-            (b"include", Some(Token::String(file))) => {
-                scanner.facts.includes.push(text::decode(&file))
-            }
-            (b"system" | b"execute_command_line", Some(Token::Mark(b'('))) => {
-                scanner.note(&name, Action::Shell(value(&ahead.arguments()[0])));
-            }
-            (b"dlopen", Some(Token::Mark(b'('))) => {
-                scanner.note(&name, Action::Load(UNKNOWN.into()))
-            }
-            (b"open" | b"inquire", Some(Token::Mark(b'('))) => {
-                let arguments = ahead.arguments();
-                let keyword = |wanted: &[u8]| {
-                    arguments.iter().find_map(|argument| match &argument[..] {
-                        [Token::Name(key), Token::Mark(b'='), rest @ ..]
-                            if key.eq_ignore_ascii_case(wanted) =>
-                        {
-                            Some(value(rest))
-                        }
-                        _ => None,
-                    })
-                };
-                let writes = keyword(b"action").is_some_and(|it| it.eq_ignore_ascii_case("write"));
-                keyword(b"file")
-                    .filter(|_| !writes)
-                    .into_iter()
-                    .for_each(|it| scanner.note(&name, Action::Open(it)));
-            }
-            _ => {}
-        }
-    }
-    scanner.finish(None)
-}
-
-struct Scanner<'t> {
-    lexer: Lexer<'t>,
-    facts: Facts,
+pub(super) struct Scanner<'t> {
+    pub(super) lexer: Lexer<'t>,
+    pub(super) facts: Facts,
     /// A position, and the line that it lies in.
     counted: (usize, usize),
 }
 
 impl<'t> Scanner<'t> {
-    fn new(text: &'t [u8], is_fortran: bool) -> Self {
+    pub(super) fn new(text: &'t [u8], is_fortran: bool) -> Self {
         Self { lexer: Lexer::new(text, is_fortran), facts: Facts::default(), counted: (0, 1) }
     }
 
-    /// The second parameter of the function whose name was the last token.
-    fn parameter(&self) -> Option<&'t [u8]> {
-        let mut ahead = self.lexer.clone();
-        (ahead.next()? == Token::Mark(b'(')).then_some(())?;
-        let parameter = ahead.arguments().into_iter().nth(1)?;
-        parameter
-            .into_iter()
-            .rev()
-            .find_map(|it| if let Token::Name(name) = it { Some(name) } else { None })
-    }
-
-    fn function(
-        &mut self,
-        name: &[u8],
-        function: Function,
-        before: &[Token<'t>; 3],
-        argv: Option<&[u8]>,
-    ) {
-        let mut ahead = self.lexer.clone();
-        let mut next = ahead.next();
-        let owner =
-            if let [_, Token::Name(owner), Token::Mark(b'@')] = before { *owner } else { b"" };
-        let is_defined = before[1] == Token::Name(b"define");
-        let is_declared =
-            matches!(before[2], Token::Name(word) if !is_defined && may_be_type(word));
-        match function {
-            Function::Filesystem if !owner.ends_with(b"fs") && owner != b"filesystem" => return,
-            Function::Import if name.starts_with(b"import") && !owner.starts_with(b"module") => {
-                return;
-            }
-            // Another namespace's function of that name. If it calls the real one, that counts.
-            Function::Shell if owner != b"std" && may_be_type(owner) => return,
-            Function::Stream => match (&next, ahead.clone().next()) {
-                (Some(Token::Mark(b'&' | b'*' | b'@') | Token::Name(b"const")), _) => return,
-                (Some(Token::Name(_)), Some(Token::Mark(b'='))) => return,
-                (Some(Token::Name(stream)), Some(Token::Mark(b';')))
-                    if self.holds(&[stream, b".open("]) =>
-                {
-                    return;
-                }
-                (Some(Token::Name(_)), _) => next = ahead.next(),
-                _ => {}
-            },
-            _ if before[2] == Token::Mark(b'.') => match before[1] {
-                Token::Name(stream) if self.holds(&[b"ofstream ", stream]) => return,
-                _ if name != b"open" && is_common_word(name) => return,
-                _ => {}
-            },
-            _ if is_declared && function != Function::Anything => return,
-            _ => {}
-        }
-        let is_called = next == Some(Token::Mark(b'('))
-            || function == Function::Stream && next == Some(Token::Mark(b'{'));
-        let is_pointer = before[1..] == [Token::Mark(b')'), Token::Mark(b'=')];
-        let arguments = match is_called {
-            true => ahead.arguments(),
-            false if is_common_word(name) && owner != b"std" && !is_defined && !is_pointer => {
-                return;
-            }
-            false if next == Some(Token::Mark(b'@')) => return,
-            false => vec![vec![Token::Mark(b'?')]],
-        };
-        // A prototype, a constructor's initialiser, or a function of the same name.
-        let is_other = matches!(arguments[0][..], [] | [Token::Name(b"const" | b"char"), ..])
-            || is_called
-                && name == b"system"
-                && (arguments.len() > 1 || ahead.next() == Some(Token::Mark(b'{')));
-        if let Some(action) = action(function, &arguments, argv).filter(|_| !is_other) {
-            self.note(name, action);
-        }
-    }
-
-    fn holds(&self, pieces: &[&[u8]]) -> bool {
-        memchr::memmem::find(self.lexer.text, &pieces.concat()).is_some()
-    }
-
-    fn note(&mut self, name: &[u8], action: Action) {
+    pub(super) fn note(&mut self, name: &[u8], action: Action) {
         let (from, line) = self.counted;
         let line = line + memchr::memchr_iter(b'\n', &self.lexer.text[from..self.lexer.at]).count();
         self.counted = (self.lexer.at, line);
         self.facts.calls.push((line, text::decode(name), action));
     }
 
-    fn string(&mut self, string: &[u8]) {
+    pub(super) fn string(&mut self, string: &[u8]) {
         if memchr::memchr2(b'.', b'/', string).is_some() {
             let words = string.split(u8::is_ascii_whitespace).filter(|word| word.len() < 4096);
             let words = words.map(|word| without_placeholders(&text::decode(word)));
@@ -236,80 +60,21 @@ impl<'t> Scanner<'t> {
         }
     }
 
-    /// What `main` is given is declared by its caller, unless other code has it in its hands too.
-    fn finish(mut self, argv: Option<&[u8]>) -> Facts {
-        let argument = Action::Open(ARGUMENT.into());
-        let opened = self.facts.calls.iter().filter(|call| call.2 == argument).count();
-        let uses =
-            |name| Lexer::new(self.lexer.text, false).filter(|it| *it == Token::Name(name)).count();
-        if opened > 0 && argv.is_none_or(|name| uses(name) > opened + 1) {
-            let calls = self.facts.calls.iter_mut().filter(|call| call.2 == argument);
-            calls.for_each(|call| call.2 = Action::Open(UNKNOWN.into()));
-        }
+    pub(super) fn finish(mut self) -> Facts {
         self.facts.strings.sort_unstable();
         self.facts.strings.dedup();
         self.facts
     }
 }
 
-fn action(function: Function, arguments: &[Vec<Token<'_>>], argv: Option<&[u8]>) -> Option<Action> {
-    let is_null =
-        |it: &Vec<Token<'_>>| matches!(it[..], [.., Token::Name(b"NULL" | b"nullptr" | b"0")]);
-    let text = |at: usize| arguments.get(at).map_or(UNKNOWN.into(), |it| value(it));
-    let is_given = |at: usize| !arguments.get(at).is_some_and(|it| it.len() == 1 && is_null(it));
-    match function {
-        Function::Shell => is_given(0).then(|| Action::Shell(text(0))),
-        Function::Start(at) => {
-            let rest = arguments.iter().skip(at + 2).filter(|it| !is_null(it)).map(|it| value(it));
-            let list = (text(at + 1) == UNKNOWN.to_string()).then(|| UNKNOWN.into());
-            Some(Action::Start([text(at)].into_iter().chain(list).chain(rest).collect()))
-        }
-        Function::Load(at) => is_given(at).then(|| Action::Load(text(at))),
-        Function::Open(_) | Function::Stream | Function::Filesystem => {
-            let at = if let Function::Open(at) = function { at } else { 0 };
-            let writes = arguments.get(at + 1).is_some_and(|mode| match &mode[..] {
-                [Token::String(mode)] => {
-                    matches!(mode[..], [b'w' | b'a'] | [b'w' | b'a', b'b' | b't'])
-                }
-                flags => flags.contains(&Token::Name(b"O_WRONLY")),
-            });
-            match arguments.get(at).map(Vec::as_slice) {
-                _ if writes => None,
-                Some([Token::Name(name), Token::Mark(b'['), _, Token::Mark(b']'), rest @ ..])
-                    if Some(*name) == argv
-                        && matches!(
-                            rest,
-                            [] | [Token::Mark(b'+'), Token::Name([b'0'..=b'9', ..])]
-                        ) =>
-                {
-                    Some(Action::Open(ARGUMENT.into()))
-                }
-                _ => Some(Action::Open(text(at))),
-            }
-        }
-        Function::Import => Some(Action::Import(text(0))),
-        Function::Compile => Some(Action::Compile),
-        Function::Anything => Some(Action::Anything),
-    }
-}
-
 /// The text of strings that stand side by side. A macro among them is an unknown part.
-fn value(tokens: &[Token<'_>]) -> String {
+pub(super) fn value(tokens: &[Token<'_>]) -> String {
     let pieces = tokens.iter().map(|token| match token {
         Token::String(string) => Some(text::decode(string).replace(ARGUMENT, "\0")),
         Token::Name(_) => Some(UNKNOWN.into()),
         _ => None,
     });
     pieces.collect::<Option<String>>().unwrap_or_else(|| UNKNOWN.into())
-}
-
-/// Whether the word before a function's name makes that a declaration.
-fn may_be_type(word: &[u8]) -> bool {
-    let starts_expression = matches!(
-        word,
-        b"return" | b"else" | b"do" | b"co_return" | b"throw" | b"and" | b"or" | b"not"
-    );
-    !starts_expression && word.iter().any(u8::is_ascii_lowercase)
 }
 
 /// A format of `printf` or `std::format`, with an unknown part for each field.

@@ -6,7 +6,7 @@ use rocsift_imports::{Action, Module, Resolver, Role};
 use rocsift_inventory::{Capabilities, Inventory, Use, is_within};
 use rocsift_syntax::text::{self, TEMPORARY, UNKNOWN, file_name, is_wild};
 
-use crate::names::{end_of, looks_like_path};
+use crate::names::{looks_like_path, maybe_named};
 use crate::paths::Fate;
 use crate::reader::Surroundings;
 use crate::{Reader, Scope};
@@ -183,7 +183,7 @@ impl Reader {
                     _ => self.note(scope, path, Fate::Read),
                 },
                 None if *role == Role::Passed && is_file_name(string) => {
-                    scope.uses.extend(end_of(string).map(Use::Name).map(Use::maybe));
+                    scope.uses.extend(maybe_named(string));
                 }
                 _ => self.guess(scope, string, near_call),
             }

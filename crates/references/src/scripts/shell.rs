@@ -179,10 +179,7 @@ impl Reader {
 
     /// Any program that the script starts may be given a variable, so a file in one may be read.
     fn exported(&mut self, scope: &mut Scope, name: &str, value: &str) {
-        let file = scope
-            .resolve(value)
-            .filter(|it| self.is_ours(it) && self.disk().is_folder(it) == Some(false));
-        scope.uses.extend(file.map(Use::Path));
+        self.if_file(scope, value);
         if !name.ends_with("PATH") {
             self.guess(scope, value, false);
         }

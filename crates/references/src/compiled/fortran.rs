@@ -1,0 +1,89 @@
+//! Finds the calls in Fortran, in fixed or free form.
+
+use std::path::Path;
+
+use rocsift_inventory::absolute;
+use rocsift_syntax::text::{self, UNKNOWN};
+
+use super::functions::Function;
+use super::lexer::Token;
+use super::scan::{Action, Facts, Scanner, value};
+
+/// No scanner follows Fortran's includes. Code in one that is not beside its includer can do anything.
+pub(super) fn facts_with_includes(file: &Path) -> Facts {
+    let read = |file: &Path| rocsift_sys::read(file).ok().map(|text| facts(&text));
+    let mut facts = read(file).unwrap_or_default();
+    let mut next = 0;
+    while let Some(name) = facts.includes.get(next).cloned() {
+        next += 1;
+        match read(&absolute(file.parent().unwrap_or(file), text::to_path(&name))) {
+            Some(mut more) => {
+                more.includes.retain(|it| !facts.includes.contains(it));
+                facts.includes.extend(more.includes);
+                let calls = more.calls.into_iter().map(|(_, name, action)| (0, name, action));
+                facts.calls.extend(calls);
+                facts.strings.extend(more.strings);
+            }
+            // A header holds declarations.
+            None if crate::is_header(name.as_ref()) => {}
+            None => facts.calls.push((0, format!("include '{name}'"), Action::Anything)),
+        }
+    }
+    facts
+}
+
+fn facts(text: &[u8]) -> Facts {
+    let mut scanner = Scanner::new(text, true);
+    while let Some(token) = scanner.lexer.next() {
+        let name = match token {
+            Token::Name(name) => name.to_ascii_lowercase(),
+            // As in `bind(C, name="dlopen")`.
+            Token::String(string)
+                if Function::named(&string).is_some() && !matches!(&*string, b"open" | b"copy") =>
+            {
+                scanner.note(&string, Action::Anything);
+                continue;
+            }
+            Token::String(string) => {
+                scanner.string(&string);
+                continue;
+            }
+            Token::Include(line) => {
+                scanner.facts.includes.extend(crate::included(line).into_iter().map(text::decode));
+                continue;
+            }
+            Token::Mark(_) => continue,
+        };
+        let mut ahead = scanner.lexer.clone();
+        match (&name[..], ahead.next()) {
+            (b"include", Some(Token::String(file))) => {
+                scanner.facts.includes.push(text::decode(&file))
+            }
+            (b"system" | b"execute_command_line", Some(Token::Mark(b'('))) => {
+                scanner.note(&name, Action::Shell(value(&ahead.arguments()[0])));
+            }
+            (b"dlopen", Some(Token::Mark(b'('))) => {
+                scanner.note(&name, Action::Load(UNKNOWN.into()))
+            }
+            (b"open" | b"inquire", Some(Token::Mark(b'('))) => {
+                let arguments = ahead.arguments();
+                let keyword = |wanted: &[u8]| {
+                    arguments.iter().find_map(|argument| match &argument[..] {
+                        [Token::Name(key), Token::Mark(b'='), rest @ ..]
+                            if key.eq_ignore_ascii_case(wanted) =>
+                        {
+                            Some(value(rest))
+                        }
+                        _ => None,
+                    })
+                };
+                let writes = keyword(b"action").is_some_and(|it| it.eq_ignore_ascii_case("write"));
+                if let Some(file) = keyword(b"file").filter(|_| !writes) {
+                    scanner.note(&name, Action::Open(file));
+                }
+            }
+            _ => {}
+        }
+    }
+    scanner.finish()
+}
