@@ -5,7 +5,8 @@ use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use fixedbitset::FixedBitSet;
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
@@ -28,22 +29,21 @@ impl DependencyMap {
             false => io::Error::other(format!("not a dependency map: {error}")),
         })?;
 
-        let Found { repo, positions, rows } = found;
-        let mut executables = vec![String::new(); positions.len()];
-        positions.into_iter().for_each(|(name, position)| executables[position] = name);
+        let Found { repo, executables, rows } = found;
         let origin = match repo.workspace_root {
             Some(workspace_root) => Origin::Prebuild { workspace_root },
             None => Origin::Parse { project: repo.project },
         };
-        Ok(Self::new(origin, executables, rows.into_iter().map(|(f, bits)| (f, bits.into_ones()))))
+        let rows = rows.into_iter().map(|(file, bits)| (file, bits.into_ones()));
+        Ok(Self::new(origin, Vec::from_iter(executables), rows))
     }
 }
 
 #[derive(Default)]
 struct Found {
     repo: Repo,
-    /// The executables, numbered as they come.
-    positions: FxHashMap<String, usize>,
+    /// Numbered as they come.
+    executables: IndexSet<String, FxBuildHasher>,
     rows: Vec<(String, FixedBitSet)>,
 }
 
@@ -91,7 +91,7 @@ impl<'de> Visitor<'de> for Object<'_> {
                 }
                 _ if !is_bare => _ = entries.next_value::<IgnoredAny>()?,
                 _ => {
-                    let bits = entries.next_value_seed(Names(&mut found.positions))?;
+                    let bits = entries.next_value_seed(Names(&mut found.executables))?;
                     found.rows.push((key, bits));
                 }
             }
@@ -101,7 +101,7 @@ impl<'de> Visitor<'de> for Object<'_> {
 }
 
 /// A list of executables.
-struct Names<'a>(&'a mut FxHashMap<String, usize>);
+struct Names<'a>(&'a mut IndexSet<String, FxBuildHasher>);
 
 impl<'de> DeserializeSeed<'de> for Names<'_> {
     type Value = FixedBitSet;
@@ -121,8 +121,7 @@ impl<'de> Visitor<'de> for Names<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut names: A) -> Result<FixedBitSet, A::Error> {
         let mut bits = FixedBitSet::with_capacity(self.0.len());
         while let Some(name) = names.next_element::<String>()? {
-            let next = self.0.len();
-            bits.grow_and_insert(*self.0.entry(name).or_insert(next));
+            bits.grow_and_insert(self.0.insert_full(name).0);
         }
         Ok(bits)
     }

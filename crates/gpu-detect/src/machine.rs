@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{Gpu, Vendor};
@@ -41,10 +42,9 @@ impl Machine {
     ///
     /// Positions that do not exist are left out. With none, the child sees no GPU.
     pub fn pin(&self, gpus: &[usize]) -> Vec<(String, String)> {
-        let mut positions = Vec::new();
-        push_new(&mut positions, gpus.iter().copied().filter(|&at| at < self.gpus.len()));
+        let positions: IndexSet<_> = gpus.iter().filter(|&&at| at < self.gpus.len()).collect();
         let share = |vendor: Vendor| {
-            let own = positions.iter().map(|&at| (at, &self.gpus[at]));
+            let own = positions.iter().map(|&&at| (at, &self.gpus[at]));
             let own = own.filter(|(_, gpu)| gpu.vendor == vendor);
             own.map(|(at, gpu)| (gpu.index.unwrap_or(at), gpu)).collect::<Vec<_>>()
         };
@@ -110,39 +110,27 @@ impl Machine {
 
     /// Features for lit's `REQUIRES:`. Each holds for at least one GPU.
     pub fn lit_features(&self) -> Vec<String> {
-        let mut features = Vec::new();
+        let mut features = IndexSet::new();
         for gpu in &self.gpus {
-            let named = |name: &str, holds: bool| holds.then(|| name.to_owned());
-            push_new(&mut features, gpu.vendor.0.lit_features(gpu));
-            let own = [
-                named(if gpu.apu { "apu" } else { "dgpu" }, true),
-                named(&format!("wave{}", gpu.wavefront_size), gpu.wavefront_size > 0),
-                named("multi-gpu", self.gpus.len() > 1),
-            ];
-            push_new(&mut features, own.into_iter().flatten());
+            features.extend(gpu.vendor.0.lit_features(gpu));
+            features.insert(if gpu.apu { "apu" } else { "dgpu" }.to_owned());
+            features
+                .extend((gpu.wavefront_size > 0).then(|| format!("wave{}", gpu.wavefront_size)));
+            features.extend((self.gpus.len() > 1).then(|| "multi-gpu".to_owned()));
         }
-        features
+        Vec::from_iter(features)
     }
 
     /// The processors as a value for CMake's `GPU_TARGETS`, such as `gfx90a;gfx942`, or for
     /// `CMAKE_CUDA_ARCHITECTURES`, such as `80;90`. Only the first GPU's vendor counts.
     pub fn cmake_targets(&self) -> String {
-        let mut processors = Vec::new();
         let own = self.gpus.iter().filter(|gpu| gpu.vendor == self.gpus[0].vendor);
-        push_new(&mut processors, own.map(|gpu| gpu.vendor.0.cmake_target(gpu)));
-        processors.join(";")
+        let processors: IndexSet<_> = own.map(|gpu| gpu.vendor.0.cmake_target(gpu)).collect();
+        Vec::from_iter(processors).join(";")
     }
 }
 
 /// A visibility variable. Some runtimes read an empty list as "all", and none reads -1 that way.
 pub(crate) fn visibility_list(name: &str, entries: &[String]) -> (String, String) {
     (name.to_owned(), if entries.is_empty() { "-1".to_owned() } else { entries.join(",") })
-}
-
-fn push_new<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
-    for item in items {
-        if !list.contains(&item) {
-            list.push(item);
-        }
-    }
 }

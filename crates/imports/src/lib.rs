@@ -26,6 +26,7 @@ use std::collections::BTreeSet;
 use std::mem::{replace, take};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use rocsift_inventory::{GroupId, Inventory, Use};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -273,8 +274,6 @@ impl Resolver {
     }
 }
 
-fn distinct(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
-    let mut seen = BTreeSet::new();
-    folders.retain(|folder| seen.insert(folder.clone()));
-    folders
+fn distinct(folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    Vec::from_iter(IndexSet::<_>::from_iter(folders))
 }

@@ -3,7 +3,8 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::bytes::{self, absolute, digest};
 use crate::command::{Compile, Kind, Language, Setting, Unit, compiler_name, scope_marker};
@@ -64,9 +65,11 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn new(units: &[Unit], links: &Links, remembered: &mut Remembered) -> Self {
-        let (drivers, driver_of) = distinct(units.iter().map(|unit| &unit.0.driver));
+        let mut drivers = IndexSet::<_, FxBuildHasher>::default();
+        let driver_of = Vec::from_iter(units.iter().map(|it| drivers.insert_full(&it.0.driver).0));
+        let drivers = Vec::from_iter(drivers);
         let (profiles, asked) = compiler::profiles(&drivers, remembered);
-        let (warnings, _) = distinct(profiles.iter().filter_map(|profile| profile.warning.clone()));
+        let warnings = distinct(profiles.iter().filter_map(|profile| profile.warning.clone()));
         let setups: Vec<Vec<_>> = (profiles.into_iter().zip(drivers))
             .map(|(profile, driver)| {
                 let compiler = Arc::new(profile.compiler(driver));
@@ -95,23 +98,15 @@ impl Plan {
                 plan.jobs.push(Job { unit, compile, setup, route, key });
             }
             let code = setups[driver].iter().flat_map(|setup| setup.pass.code.iter().cloned());
-            plan.targets.push(distinct(code).0);
+            plan.targets.push(distinct(code));
         }
         plan
     }
 }
 
-/// Each item once, and for each item its position among those.
-fn distinct<T: Clone + Eq + Hash>(items: impl Iterator<Item = T>) -> (Vec<T>, Vec<usize>) {
-    let (mut unique, mut seen) = (Vec::new(), FxHashMap::default());
-    let position = |item: T| {
-        *seen.entry(item).or_insert_with_key(|item| {
-            unique.push(item.clone());
-            unique.len() - 1
-        })
-    };
-    let positions = items.map(position).collect();
-    (unique, positions)
+/// Each item once, in order.
+fn distinct<T: Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+    Vec::from_iter(IndexSet::<T, FxBuildHasher>::from_iter(items))
 }
 
 impl Kind {
@@ -160,15 +155,15 @@ impl Route {
             |folder: &Vec<u8>| angled.iter().any(|(other, system)| *system && other == folder);
         let keep = |list: &[(Vec<u8>, bool)], all: bool| {
             let kept = list.iter().filter(|(folder, system)| all || *system || !is_system(folder));
-            distinct(kept.map(|(folder, _)| folder.clone())).0
+            distinct(kept.map(|(folder, _)| folder.clone()))
         };
         let mut folders = keep(&quoted, pass.macros.contains_key(&b"__clang__"[..]));
         let first_angled = folders.len();
         folders.extend(keep(&angled, false));
-        folders.extend(distinct(pass.absent.iter().map(|folder| real(folder))).0);
+        folders.extend(distinct(pass.absent.iter().map(|folder| real(folder))));
         let (directory, source_folder) =
             (real(b""), real(bytes::parent(bytes::of(&compile.source))));
-        let links = distinct(followed.into_iter()).0;
+        let links = distinct(followed.into_iter());
         let search = Search { folders, first_angled, data, directory, source_folder, links };
         Self { digest: digest(&search), search }
     }

@@ -3,6 +3,9 @@
 //! That every planned test has a result is the ledger's business.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use indexmap::IndexMap;
 
 use crate::ledger::{Lane, Ledger};
 use crate::text::cut;
@@ -77,9 +80,8 @@ fn foreign(bundle: &Bundle, what: &str) -> String {
 }
 
 /// The first among the most frequent.
-pub(crate) fn commonest<T: Copy + Ord>(items: impl Iterator<Item = T>) -> Option<T> {
-    let items: Vec<_> = items.collect();
-    let mut counts = BTreeMap::<T, usize>::new();
-    items.iter().for_each(|item| *counts.entry(*item).or_default() += 1);
-    items.into_iter().rev().max_by_key(|item| counts[item])
+pub(crate) fn commonest<T: Eq + Hash>(items: impl Iterator<Item = T>) -> Option<T> {
+    let mut counts = IndexMap::<T, usize>::new();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    counts.into_iter().rev().max_by_key(|&(_, count)| count).map(|(item, _)| item)
 }

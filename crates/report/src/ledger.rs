@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::Hash;
 
+use indexmap::IndexSet;
 use rocsift_inventory::{Status, TestResult};
 
 use crate::{Bundle, ChangedFile, Decision, PlannedTest, Run, Untested, shares};
@@ -172,12 +172,12 @@ impl<'a> Ledger<'a> {
     }
 
     /// What widened any run's selection, each once.
-    pub(crate) fn widened(&self) -> Vec<&'a String> {
-        distinct(self.bundles.iter().flat_map(|bundle| &bundle.plan.widened))
+    pub(crate) fn widened(&self) -> IndexSet<&'a String> {
+        self.bundles.iter().flat_map(|bundle| &bundle.plan.widened).collect()
     }
 
-    pub(crate) fn changes(&self) -> Vec<&'a ChangedFile> {
-        distinct(self.bundles.iter().flat_map(|bundle| &bundle.plan.changes))
+    pub(crate) fn changes(&self) -> IndexSet<&'a ChangedFile> {
+        self.bundles.iter().flat_map(|bundle| &bundle.plan.changes).collect()
     }
 
     /// The affected tests that no lane executed: each skipped them, could not or did not run them.
@@ -276,11 +276,6 @@ fn was_executed(status: Status) -> bool {
 /// The time of all attempts.
 pub(crate) fn seconds(result: &TestResult) -> f64 {
     result.attempts.iter().fold(0.0, |sum, attempt| sum + attempt.seconds)
-}
-
-fn distinct<T: Copy + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut seen = HashSet::new();
-    items.filter(|item| seen.insert(*item)).collect()
 }
 
 fn key(test: &PlannedTest) -> Key<'_> {

@@ -3,9 +3,10 @@
 //! The scripts put users' text on the page only as text nodes, and the page's content security
 //! policy forbids all network access.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io::{self, Write};
 
+use indexmap::IndexSet;
 use rocsift_inventory::{Attempt, Fault, Status, TestResult};
 use serde::Serialize;
 
@@ -37,12 +38,12 @@ struct Data<'a> {
     savings: &'a Savings,
     shadow: &'a Option<Shadow>,
     skips: &'a [SkipGroup],
-    changes: Vec<&'a ChangedFile>,
-    widened: Vec<&'a String>,
+    changes: IndexSet<&'a ChangedFile>,
+    widened: IndexSet<&'a String>,
     untested: usize,
     rows: Vec<Row<'a>>,
     cases: Vec<GoodCase<'a>>,
-    strings: Vec<&'a str>,
+    strings: IndexSet<&'a str>,
 }
 
 /// A position in [`Data::strings`]. Most text of a large run repeats.
@@ -113,8 +114,7 @@ fn data<'a>(contents: &'a Contents) -> Data<'a> {
         untested: report.untested.iter().map(|test| (&*test.suite, &*test.name)).collect(),
         rows: Vec::new(),
         cases: Vec::new(),
-        strings: Vec::new(),
-        positions: HashMap::new(),
+        strings: IndexSet::new(),
     };
     for (entry, category) in ledger.entries.iter().zip(&contents.categories) {
         rows.add(entry, *category);
@@ -144,8 +144,7 @@ struct Rows<'a> {
     untested: HashSet<(&'a str, &'a str)>,
     rows: Vec<Row<'a>>,
     cases: Vec<GoodCase<'a>>,
-    strings: Vec<&'a str>,
-    positions: HashMap<&'a str, Text>,
+    strings: IndexSet<&'a str>,
 }
 
 impl<'a> Rows<'a> {
@@ -231,10 +230,7 @@ impl<'a> Rows<'a> {
     }
 
     fn text(&mut self, text: &'a str) -> Text {
-        *self.positions.entry(text).or_insert_with(|| {
-            self.strings.push(text);
-            self.strings.len() - 1
-        })
+        self.strings.insert_full(text).0
     }
 }
 

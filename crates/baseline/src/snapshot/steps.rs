@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::path::Path;
 
+use indexmap::IndexSet;
 use rocsift_ninja::{Edge, Manifest, NodeId};
 use rocsift_syntax::{secret, text};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use super::compare::{DifferenceKind, StepChange};
@@ -18,6 +19,8 @@ use crate::error::Error;
 
 type WordId = u32;
 type ListId = u32;
+/// Numbers its items in the order in which they come.
+type Table<T> = IndexSet<T, FxBuildHasher>;
 
 /// Steps share lists and lists share words, so a small file could name terabytes of outputs.
 const MOST_OUTPUT_BYTES: usize = 1 << 30;
@@ -52,13 +55,17 @@ impl Steps {
             manifest,
             place,
             reach: Reach::new(manifest, place),
-            words: FxHashMap::default(),
-            lists: FxHashMap::default(),
+            words: Table::default(),
+            lists: Table::default(),
             nodes: vec![None; manifest.node_count()],
         };
         let edges = manifest.edges().filter(|&edge| !is_bookkeeping(manifest, edge));
         let steps = edges.map(|edge| recorder.step(edge)).collect::<Result<_, _>>()?;
-        Ok(Self { words: by_id(recorder.words), lists: by_id(recorder.lists), steps })
+        Ok(Self {
+            words: Vec::from_iter(recorder.words),
+            lists: Vec::from_iter(recorder.lists),
+            steps,
+        })
     }
 
     /// Whether every id leads somewhere and the outputs fit in memory, which a file from outside
@@ -82,7 +89,7 @@ impl Steps {
     /// Conceals the words of commands. The same word may be an output's name, which must stay.
     pub(super) fn conceal(&mut self) {
         let (words, lists) = (std::mem::take(&mut self.words), std::mem::take(&mut self.lists));
-        let (mut new_words, mut new_lists) = (FxHashMap::default(), FxHashMap::default());
+        let (mut new_words, mut new_lists) = (Table::default(), Table::default());
         let (mut word_ids, mut list_ids) = (FxHashMap::default(), FxHashMap::default());
         let mut word = |id: WordId, is_command: bool| {
             *word_ids.entry((id, is_command)).or_insert_with(|| {
@@ -104,7 +111,7 @@ impl Steps {
                 });
             }
         }
-        (self.words, self.lists) = (by_id(new_words), by_id(new_lists));
+        (self.words, self.lists) = (Vec::from_iter(new_words), Vec::from_iter(new_lists));
     }
 
     /// The GPU targets that the commands name.
@@ -225,8 +232,8 @@ struct Recorder<'a> {
     manifest: &'a Manifest,
     place: &'a Place,
     reach: Reach<'a>,
-    words: FxHashMap<String, WordId>,
-    lists: FxHashMap<Vec<WordId>, ListId>,
+    words: Table<String>,
+    lists: Table<Vec<WordId>>,
     /// Each node's word once it is known; `Some(None)` for a node that is never an input.
     nodes: Vec<Option<Option<WordId>>>,
 }
@@ -288,7 +295,8 @@ impl Recorder<'_> {
     }
 
     fn word(&mut self, word: &str) -> WordId {
-        self.words.get(word).copied().unwrap_or_else(|| intern(&mut self.words, word.to_owned()))
+        let known = self.words.get_index_of(word);
+        known.map_or_else(|| intern(&mut self.words, word.to_owned()), |id| id as WordId)
     }
 
     fn list(&mut self, list: Vec<WordId>) -> ListId {
@@ -296,15 +304,8 @@ impl Recorder<'_> {
     }
 }
 
-fn intern<T: Eq + Hash>(table: &mut FxHashMap<T, u32>, item: T) -> u32 {
-    let next = table.len() as u32;
-    *table.entry(item).or_insert(next)
-}
-
-fn by_id<T>(table: FxHashMap<T, u32>) -> Vec<T> {
-    let mut items: Vec<(T, u32)> = table.into_iter().collect();
-    items.sort_unstable_by_key(|&(_, id)| id);
-    items.into_iter().map(|(item, _)| item).collect()
+fn intern<T: Eq + Hash>(table: &mut Table<T>, item: T) -> u32 {
+    table.insert_full(item).0 as u32
 }
 
 pub(super) fn is_in_git_dir(path: &Path) -> bool {

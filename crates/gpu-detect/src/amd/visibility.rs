@@ -2,6 +2,8 @@
 //!
 //! ROCr filters the accessible GPUs and renumbers them from 0. HIP then does the same to ROCr's.
 
+use indexmap::IndexSet;
+
 use crate::Gpu;
 use crate::machine::visibility_list;
 
@@ -37,12 +39,7 @@ fn rocr_position(entry: &str, gpus: &[Gpu]) -> Option<usize> {
 
 /// The GPUs that HIP shows for its list. A bad entry ends the list; a repeated one is skipped.
 pub(super) fn hip_filter(list: &str, gpus: &[Gpu]) -> Vec<Gpu> {
-    let mut shown = Vec::new();
-    for position in list.split(',').map_while(|entry| hip_position(entry, gpus)) {
-        if !shown.contains(&position) {
-            shown.push(position);
-        }
-    }
+    let shown: IndexSet<_> = list.split(',').map_while(|entry| hip_position(entry, gpus)).collect();
     shown.into_iter().map(|position| gpus[position].clone()).collect()
 }
 
