@@ -47,12 +47,6 @@ impl Repository {
         self.store.branch()
     }
 
-    /// Whether the work tree may differ from `HEAD`. This costs as much as finding a change.
-    pub fn is_dirty(&self, exclude: &[PathBuf]) -> bool {
-        let change = self.change(&Query { exclude: exclude.to_vec(), ..Query::new("HEAD") });
-        !change.is_ok_and(|change| change.files.is_empty() && change.doubt.is_none())
-    }
-
     /// The base that the CI system names in `env`, or else the remote's default branch.
     pub fn default_base(&self, env: &dyn Fn(&str) -> Option<String>) -> Result<Base, Error> {
         base::infer(&self.store, env)

@@ -4,9 +4,8 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::Path;
 
+use rocsift_pipeline::Error;
 use serde::Serialize;
-
-use crate::Error;
 
 pub(crate) fn json(value: &(impl Serialize + ?Sized)) -> String {
     let text = serde_json::to_string_pretty(value).expect("every key is a string");
@@ -22,7 +21,7 @@ pub(crate) fn json(value: &(impl Serialize + ?Sized)) -> String {
 }
 
 pub(crate) fn read(path: &Path) -> Result<String, Error> {
-    Ok(rocsift_sys::decode(&rocsift_sys::read_given(path).map_err(Error::at(path))?))
+    Ok(rocsift_sys::decode(&rocsift_sys::read_given(path).map_err(Error::io(path))?))
 }
 
 pub(crate) fn write(path: &Path, text: &str) -> Result<(), Error> {
@@ -34,7 +33,7 @@ pub(crate) fn stream(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Error> {
-    rocsift_sys::replace(path, write).map_err(Error::at(path))
+    rocsift_sys::replace(path, write).map_err(Error::io(path))
 }
 
 #[cfg(test)]

@@ -22,9 +22,6 @@ mod selection;
 mod smoke;
 mod write;
 
-use std::io;
-use std::path::{Path, PathBuf};
-
 pub use map::{DependencyMap, Origin};
 pub use mode::Mode;
 pub use pattern::Pattern;
@@ -37,26 +34,3 @@ pub const MAP_FILE: &str = "enhanced_dependency_mapping.json";
 pub const CSV_FILE: &str = "enhanced_file_executable_mapping.csv";
 /// The usual name of a selection.
 pub const SELECTION_FILE: &str = "tests_to_run.json";
-
-/// A file that cannot be read, understood or written.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
-#[non_exhaustive]
-pub struct Error {
-    /// The file.
-    pub path: PathBuf,
-    /// What is wrong with it.
-    pub cause: io::Error,
-}
-
-impl Error {
-    fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self { path: path.to_owned(), cause }
-    }
-}
-
-impl From<Error> for rocsift_pipeline::Error {
-    fn from(Error { path, cause }: Error) -> Self {
-        Self::Io { path, cause }
-    }
-}

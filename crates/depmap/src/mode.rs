@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::{Error, files};
+use rocsift_pipeline::Error;
+
+use crate::files;
 
 /// How much of a project is to be built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

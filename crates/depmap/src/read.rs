@@ -6,16 +6,17 @@ use std::path::Path;
 
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
+use rocsift_pipeline::Error;
 use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::{DependencyMap, Error, Origin};
+use crate::{DependencyMap, Origin};
 
 impl DependencyMap {
     /// Reads a map file.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        rocsift_sys::open_given(path).and_then(Self::parse).map_err(Error::at(path))
+        rocsift_sys::open_given(path).and_then(Self::parse).map_err(Error::io(path))
     }
 
     /// Reads what `parse` or `cmake-parse` wrote, or a bare object of files and their executables.

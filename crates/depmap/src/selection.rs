@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use rocsift_pipeline::Error;
 use serde::Serialize;
 
-use crate::{Error, Pattern, files};
+use crate::{Pattern, files};
 
 const NAMES_PER_CHUNK: usize = 50;
 

@@ -5,9 +5,10 @@ use std::io;
 use std::path::Path;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use rocsift_pipeline::Error;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Mode, Pattern, files};
+use crate::{Mode, Pattern, files};
 
 /// The result of checking a selection.
 #[derive(Clone, Debug)]
@@ -58,7 +59,7 @@ impl Smoke {
     /// of `ctest -N`.
     pub fn check(selection: &Path, targets: &Path, ctest: Option<&Path>) -> Result<Self, Error> {
         let (executables, tests) =
-            selected(&files::read(selection)?).map_err(Error::at(selection))?;
+            selected(&files::read(selection)?).map_err(Error::io(selection))?;
         let targets = files::read(targets)?;
         let targets: BTreeSet<_> = targets.lines().filter_map(target_in).collect();
         let listing = ctest.map(files::read).transpose()?;

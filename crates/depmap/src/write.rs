@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use fixedbitset::FixedBitSet;
+use rocsift_pipeline::Error;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::files::{self, json};
-use crate::{DependencyMap, Error, Origin};
+use crate::{DependencyMap, Origin};
 
 #[derive(Serialize)]
 struct Statistics {

@@ -10,7 +10,6 @@ mod s3;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
-use std::str::FromStr;
 use std::time::Duration;
 
 use crate::ci::{self, Vars};
@@ -132,18 +131,6 @@ impl Upload {
                 Ok(Box::new(folder::Folder(Path::new(&self.destination).join(key))))
             }
             _ => usage("a destination is s3://BUCKET/PREFIX or a folder"),
-        }
-    }
-}
-
-impl FromStr for Layout {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        match name {
-            "bundle" => Ok(Self::Bundle),
-            "jax" => Ok(Self::Jax),
-            _ => Err(Error::Usage(format!("there is no layout `{name}`; use bundle or jax"))),
         }
     }
 }

@@ -142,9 +142,8 @@ fn excluded_folders_hide_only_untracked_files() {
     query.exclude =
         ["repo/build", "repo/out", "repo/dir", "repo", ""].map(|name| project.0.path(name)).into();
     assert_eq!(project.certain(&project.open().change(&query).unwrap()), "A builder/n, M dir/b.c");
-    assert!(project.open().is_dirty(&query.exclude));
     project.sh("git checkout -q dir; rm -r builder");
-    assert!(!project.open().is_dirty(&query.exclude));
+    assert_eq!(project.certain(&project.open().change(&query).unwrap()), "");
 }
 
 #[test]

@@ -56,33 +56,17 @@ impl Scan {
 
     /// The units that read a pending file. Generating those first narrows the answers.
     pub fn pending_units(&self) -> Vec<usize> {
-        let marks: Vec<_> =
-            (0..self.jobs.len()).map(|walk| self.pending_in(walk).next().is_some()).collect();
-        self.units_of(&marks, &|_| true)
+        self.units_with_gap(|gap| matches!(*gap, Gap::Unread { file } if self.is_pending(file)))
     }
 
     /// The units that include a header which is nowhere, and which no step says that it makes.
     pub fn units_missing_a_header(&self) -> Vec<usize> {
-        let gaps = self.record.walks.iter().map(|walk| &walk.gaps);
-        let marks: Vec<_> =
-            gaps.map(|gaps| gaps.iter().any(|gap| matches!(gap, Gap::Missing { .. }))).collect();
-        self.units_of(&marks, &|_| true)
+        self.units_with_gap(|gap| matches!(gap, Gap::Missing { .. }))
     }
 
-    /// The pending files that the unit reads.
-    pub fn pending_files(&self, unit: usize) -> impl Iterator<Item = &Path> {
-        let mut files: Vec<_> =
-            self.walks_of(unit).flat_map(|walk| self.pending_in(walk)).collect();
-        files.sort_unstable();
-        files.dedup();
-        self.sorted_paths(files)
-    }
-
-    fn pending_in(&self, walk: usize) -> impl Iterator<Item = u32> {
-        self.record.walks[walk].gaps.iter().filter_map(|gap| match *gap {
-            Gap::Unread { file } if self.is_pending(file) => Some(file),
-            _ => None,
-        })
+    fn units_with_gap(&self, is_wanted: impl Fn(&Gap) -> bool) -> Vec<usize> {
+        let marks = self.record.walks.iter().map(|walk| walk.gaps.iter().any(&is_wanted));
+        self.units_of(&Vec::from_iter(marks), &|_| true)
     }
 
     fn is_pending(&self, file: u32) -> bool {

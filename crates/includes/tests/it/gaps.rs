@@ -12,7 +12,7 @@ fn a_pending_source_may_include_its_search_path() {
     let scan = project.scan("gcc -Iinclude -c build/gen/t.c src/u.c");
     assert_eq!(scan.warnings(), [""; 0]);
     assert_eq!(scan.pending_units(), [0]);
-    assert_eq!(project.names(scan.pending_files(0)), "build/gen/t.c");
+    assert_eq!(project.names(scan.files(0)), "build/gen/t.c");
     assert_eq!(project.readers(&scan, "build/gen/t.c"), [0]);
     assert_eq!(project.possible(&scan, "include/k.h"), [0]);
     assert_eq!(project.possible(&scan, "build/gen/beside.h"), [0]);
