@@ -114,16 +114,15 @@ impl SelectionFlags {
         }
         request
     }
+}
 
-    /// A request that stops cleanly on SIGINT and SIGTERM, and knows its place in a job array.
-    pub(crate) fn request_to_run(self) -> anyhow::Result<Request> {
-        let mut request = self.request();
-        request.cancel = Cancel::on_signals()?;
-        if request.shard.is_none() {
-            request.shard = Shard::from_slurm(|name| std::env::var(name).ok())?;
-        }
-        Ok(request)
+/// The request, made to stop cleanly on SIGINT and SIGTERM, and to know its place in a job array.
+pub(crate) fn for_running(mut request: Request) -> anyhow::Result<Request> {
+    request.cancel = Cancel::on_signals()?;
+    if request.shard.is_none() {
+        request.shard = Shard::from_slurm(|name| std::env::var(name).ok())?;
     }
+    Ok(request)
 }
 
 /// How to build and run.

@@ -10,7 +10,6 @@ use anyhow::anyhow;
 use clap::{Args, Subcommand};
 use rocsift_kernels::commands::{self as kernels, Options};
 use rocsift_pipeline::gpu_detect::Vendor;
-use rocsift_pipeline::runner::Cancel;
 use rocsift_pipeline::{Request, RunOptions, Shard};
 
 use crate::view::progress::Console;
@@ -163,11 +162,8 @@ impl Run {
     fn execute(self) -> anyhow::Result<u8> {
         let mut request = self.choice.request();
         request.tests = self.test;
-        request.cancel = Cancel::on_signals()?;
-        request.shard = match self.shard {
-            None => Shard::from_slurm(|name| std::env::var(name).ok())?,
-            shard => shard,
-        };
+        request.shard = self.shard;
+        let request = flags::for_running(request)?;
         let mut how = RunOptions::default();
         how.out = self.out;
         how.jobs = self.jobs.map(Into::into);

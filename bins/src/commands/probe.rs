@@ -73,12 +73,8 @@ impl Probe {
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
-    // A FIFO might block for ever. A shell's pipe, such as `<(...)`, has no real path.
-    if !path.is_file() && path.canonicalize().is_ok() {
-        return Err(io::Error::other("not a regular file"));
-    }
     let source: Box<dyn Read> =
-        if path == "-" { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        if path == "-" { Box::new(io::stdin()) } else { Box::new(rocsift_sys::open_given(path)?) };
     let mut bytes = Vec::new();
     source.take(LARGEST_INPUT).read_to_end(&mut bytes).map(|_| bytes)
 }

@@ -55,11 +55,8 @@ impl Run {
         options.shadow = self.shadow;
         self.results.apply(&mut options);
 
-        let console = Console::new();
-        let finished =
-            rocsift_pipeline::run(&self.selection.request_to_run()?, &options, &|event| {
-                console.show(event)
-            })?;
+        let (request, console) = (flags::for_running(self.selection.request())?, Console::new());
+        let finished = rocsift_pipeline::run(&request, &options, &|event| console.show(event))?;
         console.finish();
         view::results::publish(&finished.report, &finished.out, "on this machine")?;
         Ok(finished.exit_status)
@@ -97,7 +94,7 @@ pub(crate) struct Stress {
 
 impl Stress {
     pub(crate) fn execute(self) -> anyhow::Result<u8> {
-        let request = self.selection.request_to_run()?;
+        let request = flags::for_running(self.selection.request())?;
         let options = self.running.options();
         let from_clock =
             || std::time::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_micros().into();

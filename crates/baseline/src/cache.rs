@@ -61,6 +61,11 @@ impl Cache {
         self.get(name).map(text::to_path)
     }
 
+    /// The real path of the folder with the top `CMakeLists.txt`.
+    pub(crate) fn source_dir(&self) -> Option<PathBuf> {
+        self.path("CMAKE_HOME_DIRECTORY").map(|path| path.canonicalize().unwrap_or(path))
+    }
+
     pub(crate) fn entry(&self, name: &str) -> Option<&Entry> {
         self.0.get(name)
     }

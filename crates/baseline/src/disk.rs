@@ -66,6 +66,14 @@ pub(crate) fn name_of(path: &Path) -> String {
     text::of(path.file_name().unwrap_or_default())
 }
 
+/// The sources that FetchContent put into its base folder, sorted.
+pub(crate) fn fetched(base_dir: &Path) -> Vec<PathBuf> {
+    let entries = base_dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut folders: Vec<_> = entries.filter(|path| name_of(path).ends_with("-src")).collect();
+    folders.sort();
+    folders
+}
+
 /// A short, collision-free name for some content.
 pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
     blake3::hash(bytes.as_ref()).to_hex()[..32].to_owned()

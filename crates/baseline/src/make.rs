@@ -31,8 +31,7 @@ impl MakeTree {
     pub fn open(dir: &Path) -> Option<Self> {
         let cache = Cache::read(dir).ok()?;
         cache.get("CMAKE_GENERATOR").filter(|name| name.ends_with("Makefiles"))?;
-        let source_dir = cache.path("CMAKE_HOME_DIRECTORY")?;
-        let source_dir = source_dir.canonicalize().unwrap_or(source_dir);
+        let source_dir = cache.source_dir()?;
         Some(Self { dir: dir.to_owned(), cmake: regenerate::cmake(&cache), source_dir })
     }
 
@@ -82,9 +81,7 @@ impl MakeTree {
         let _lock = disk::lock(&self.dir, "twin.lock")?;
         let (cache, origin) = (Cache::read(&self.dir)?, twin.join(ORIGIN));
         // Nothing is downloaded twice.
-        let fetched = cache.path("FETCHCONTENT_BASE_DIR").and_then(|dir| dir.read_dir().ok());
-        let fetched = fetched.into_iter().flatten().flatten().map(|entry| entry.path());
-        for sources in fetched.filter(|path| disk::name_of(path).ends_with("-src")) {
+        for sources in cache.path("FETCHCONTENT_BASE_DIR").iter().flat_map(|it| disk::fetched(it)) {
             let link = twin.join("_deps").join(disk::name_of(&sources));
             rocsift_sys::remove(&link)
                 .and_then(|()| std::fs::create_dir_all(twin.join("_deps")))
@@ -103,7 +100,7 @@ impl MakeTree {
         rocsift_sys::remove(&origin).and_then(|()| rocsift_sys::remove(&copy)).at(&copy)?;
         rocsift_sys::copy_tree(&self.dir.join(found), &copy).at(&copy)?;
 
-        let own = cache.path("CMAKE_CACHEFILE_DIR").unwrap_or(self.dir.clone());
+        let own = regenerate::cache_dir(&cache, &self.dir);
         let lines = disk::text(&self.dir.join(CACHE));
         let lines =
             lines.lines().map(|line| twin_entry(line, &text::of(&own), &text::of(twin)) + "\n");
@@ -137,11 +134,7 @@ impl MakeTree {
             cmake.arg(regenerate::cache_dir(&Cache::read(dir)?, dir));
         }
         let output = disk::output(&mut cmake)?;
-        output
-            .status
-            .success()
-            .then_some(())
-            .ok_or_else(|| regenerate::failure(dir.to_owned(), &output))
+        if output.status.success() { Ok(()) } else { Err(regenerate::failure(dir.into(), &output)) }
     }
 }
 

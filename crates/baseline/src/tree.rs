@@ -50,9 +50,7 @@ impl BuildTree {
         let preferred = cache.get("CMAKE_DEFAULT_BUILD_TYPE");
         let default = configurations.iter().find(|name| Some(name.as_str()) == preferred);
         Ok(Self {
-            source_dir: cache
-                .path("CMAKE_HOME_DIRECTORY")
-                .map(|path| path.canonicalize().unwrap_or(path)),
+            source_dir: cache.source_dir(),
             default_configuration: default.or(configurations.first()).cloned(),
             configurations,
             dir,

@@ -56,29 +56,22 @@ impl Repository {
     pub fn text_at(&self, commit: &str, path: &Path) -> Option<Vec<u8>> {
         let inside = path.strip_prefix(self.root()).ok()?;
         let (folder, name) = (inside.parent()?, inside.file_name()?.as_bytes());
-        let id = tree::folder_at(&self.store, self.store.resolve(commit)?, folder)
-            .ok()?
-            .file(&self.store, name)?;
-        self.store.object(id, gix::objs::Kind::Blob).ok()
+        let folder = tree::folder_at(&self.store, self.store.resolve(commit)?, folder).ok()?;
+        self.store.object(folder.file(&self.store, name)?, gix::objs::Kind::Blob).ok()
     }
 
     /// Those of `paths` at which neither `HEAD` nor any recent ancestor has a file or a folder.
-    pub fn never_tracked<'p>(&self, paths: Vec<&'p Path>) -> Vec<&'p Path> {
+    pub fn never_tracked<'p>(&self, mut paths: Vec<&'p Path>) -> Vec<&'p Path> {
         let has = |commit: ObjectId, path: &Path| {
-            let inside = path.strip_prefix(self.root()).ok();
-            inside
-                .is_some_and(|inside| tree::has_entry(&self.store, commit, inside).unwrap_or(false))
+            let inside = path.strip_prefix(self.root());
+            inside.is_ok_and(|it| tree::has_entry(&self.store, commit, it).unwrap_or(false))
         };
-        let (mut unknown, mut seen) = (paths, FxHashSet::default());
-        let mut queue = std::collections::VecDeque::from_iter(self.store.resolve("HEAD"));
-        while let Some(commit) =
-            queue.pop_front().filter(|_| !unknown.is_empty() && seen.len() < MOST_COMMITS)
+        let mut commits = self.store.ancestors().take(MOST_COMMITS);
+        while !paths.is_empty()
+            && let Some(commit) = commits.next()
         {
-            unknown.retain(|path| !has(commit, path));
-            let parents =
-                self.store.commit(commit).map(|commit| commit.parents).unwrap_or_default();
-            queue.extend(parents.into_iter().filter(|&parent| seen.insert(parent)));
+            paths.retain(|path| !has(commit, path));
         }
-        unknown
+        paths
     }
 }

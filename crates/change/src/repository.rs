@@ -1,6 +1,5 @@
 //! The entry point: a repository and the questions that it answers.
 
-use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -102,14 +101,7 @@ impl Repository {
 
     /// `HEAD` and its ancestors, the nearest first. They end where the history cannot be read.
     pub fn ancestors(&self) -> impl Iterator<Item = String> + '_ {
-        let mut pending = VecDeque::from_iter(self.store.resolve("HEAD"));
-        let mut seen = HashSet::new();
-        std::iter::from_fn(move || {
-            let id = pending.pop_front()?;
-            let parents = self.store.commit(id).map(|commit| commit.parents).unwrap_or_default();
-            pending.extend(parents.into_iter().filter(|&parent| seen.insert(parent)));
-            Some(id.to_string())
-        })
+        self.store.ancestors().map(|id| id.to_string())
     }
 
     /// Whether the clone lacks some of the history.

@@ -2,6 +2,7 @@
 //!
 //! gix has no reftable support and does not fetch what a partial clone lacks.
 
+use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
@@ -165,6 +166,17 @@ impl Store {
             .map_err(|error| self.unreadable(format!("commit {id}"), error))?;
         let subject = commit.message_summary().to_string();
         Ok(StoredCommit { tree: commit.tree(), parents: commit.parents().collect(), subject })
+    }
+
+    /// `HEAD` and its ancestors, the nearest first.
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = ObjectId> {
+        let (mut pending, mut seen) = (VecDeque::from_iter(self.resolve("HEAD")), HashSet::new());
+        std::iter::from_fn(move || {
+            let id = pending.pop_front()?;
+            let parents = self.commit(id).map(|commit| commit.parents).unwrap_or_default();
+            pending.extend(parents.into_iter().filter(|&parent| seen.insert(parent)));
+            Some(id)
+        })
     }
 
     pub(crate) fn object(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>, Error> {

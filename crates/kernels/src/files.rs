@@ -1,16 +1,11 @@
-//! Naming and walking files.
+//! Walks a kernel's files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use walkdir::{DirEntry, WalkDir};
 
 /// The folders that hold a kernel's built variants: `build-and-copy`'s, and `nix build`'s link.
 pub(crate) const BUILD_FOLDERS: [&str; 2] = ["build", "result"];
-
-/// `base` joined to `path`, with `.` and `..` resolved by text alone.
-pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
-    rocsift_pipeline::inventory::absolute(base, path.as_ref())
-}
 
 /// Walks a kernel's folder, without its build output or hidden folders such as `.venv`.
 pub(crate) fn walk(dir: &Path, links: bool) -> impl Iterator<Item = walkdir::Result<DirEntry>> {

@@ -6,15 +6,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::files::resolve;
+use rocsift_inventory::absolute;
+
 use crate::{Backend, Kernel};
 
 /// Every path that an include might resolve to, whether it exists or not.
 pub(crate) fn reachable(kernel: &Kernel, backend: Backend) -> BTreeSet<PathBuf> {
     let (mut folders, mut pending) = (BTreeSet::from([kernel.root.clone()]), Vec::new());
     for (_, section) in kernel.manifest.sections(backend) {
-        folders.extend(section.include.iter().map(|path| resolve(&kernel.root, path)));
-        pending.extend(section.src.iter().map(|path| resolve(&kernel.root, path)));
+        folders.extend(section.include.iter().map(|path| absolute(&kernel.root, path)));
+        pending.extend(section.src.iter().map(|path| absolute(&kernel.root, path)));
     }
     let is_defined = |name: &str| Backend::of_macro(name).map(|own| own == backend.name());
     let (mut found, mut scanned) = (BTreeSet::new(), BTreeSet::new());
@@ -27,7 +28,7 @@ pub(crate) fn reachable(kernel: &Kernel, backend: Backend) -> BTreeSet<PathBuf> 
         let text = rocsift_sys::read(&file).unwrap_or_default();
         let search = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
         for name in rocsift_includes::mentioned(&text, &is_defined) {
-            let candidates = search.clone().map(|dir| resolve(dir, &name));
+            let candidates = search.clone().map(|dir| absolute(dir, &name));
             pending.extend(candidates.filter(|path| found.insert(path.clone())));
         }
     }

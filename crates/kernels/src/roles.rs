@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::files::{self, resolve};
+use rocsift_inventory::absolute;
+
+use crate::files;
 use crate::kernel::MANIFEST;
 use crate::manifest::Manifest;
 use crate::{Backend, Kernel, includes};
@@ -73,14 +75,14 @@ pub(crate) struct Roles<'a> {
 impl<'a> Roles<'a> {
     pub(crate) fn new(kernel: &'a Kernel, backend: Backend) -> Self {
         let sources = kernel.manifest.sections(backend).flat_map(|(heading, section)| {
-            section.src.iter().map(move |path| (resolve(&kernel.root, path), heading.clone()))
+            section.src.iter().map(move |path| (absolute(&kernel.root, path), heading.clone()))
         });
         let links =
             files::walk(kernel.dir(), false).flatten().filter(|entry| entry.path_is_symlink());
         let links = links.flat_map(|link| {
             let link = link.into_path();
             // The first hop is known even if its file was deleted.
-            let hop = link.read_link().map(|target| resolve(&link, Path::new("..").join(target)));
+            let hop = link.read_link().map(|target| absolute(&link, Path::new("..").join(target)));
             let targets = [hop, link.canonicalize()].into_iter().flatten();
             targets.map(move |target| (link.clone(), target))
         });
@@ -97,7 +99,7 @@ impl<'a> Roles<'a> {
     pub(crate) fn of(&self, path: &Path) -> Option<Role> {
         let aliases =
             self.links.iter().filter_map(|(link, target)| match path.strip_prefix(target) {
-                Ok(rest) => Some(resolve(link, rest)),
+                Ok(rest) => Some(absolute(link, rest)),
                 Err(_) => target.starts_with(path).then(|| link.clone()),
             });
         let roles =
@@ -142,7 +144,7 @@ impl<'a> Roles<'a> {
         let manifests = [&self.kernel.manifest].into_iter().chain(&self.kernel.base);
         let mut sources = manifests.flat_map(|manifest| manifest.other_sources(self.backend));
         let found =
-            sources.find(|(source, _)| path.starts_with(resolve(&self.kernel.root, source)));
+            sources.find(|(source, _)| path.starts_with(absolute(&self.kernel.root, source)));
         found.map(|(_, backend)| backend.to_owned())
     }
 
@@ -150,7 +152,7 @@ impl<'a> Roles<'a> {
         let Kernel { manifest, base: Some(base), root, .. } = self.kernel else { return false };
         let borrowed = |manifest: &Manifest| -> BTreeSet<_> {
             let sources =
-                manifest.other_sources(self.backend).map(|(source, _)| resolve(root, source));
+                manifest.other_sources(self.backend).map(|(source, _)| absolute(root, source));
             sources
                 .filter(|source| self.included().iter().any(|file| file.starts_with(source)))
                 .collect()

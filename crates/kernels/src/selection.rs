@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::files::resolve;
+use rocsift_inventory::absolute;
+
 use crate::kernel::{MANIFEST, same_name};
 use crate::roles::{Roles, is_inert};
 use crate::{Backend, Kernel, Repository, Role, Skip};
@@ -101,7 +102,7 @@ impl Repository {
         backend: Backend,
         spared: &mut Vec<(PathBuf, Role)>,
     ) -> Vec<Vec<Cause>> {
-        let mut changed: Vec<_> = changed.iter().map(|path| resolve(&self.root, path)).collect();
+        let mut changed: Vec<_> = changed.iter().map(|path| absolute(&self.root, path)).collect();
         changed.sort();
         changed.dedup();
         let removed = self.removed_kernels(&changed);

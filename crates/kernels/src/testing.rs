@@ -4,9 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use rocsift_inventory::absolute;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::files::{self, resolve};
+use crate::files;
 use crate::{Backend, Error, Kernel, Lane, Skip, Variant};
 
 const MARKER: &str = "kernels_ci";
@@ -144,7 +145,8 @@ impl Kernel {
     fn staleness(&self, backend: Backend, folder: &Path) -> Option<String> {
         let (built, _) = newest([folder.to_owned()])?;
         let sources = self.manifest.sections(backend).flat_map(|(_, section)| &section.src);
-        let sources = sources.map(|path| resolve(&self.root, path)).chain(self.places("torch-ext"));
+        let sources =
+            sources.map(|path| absolute(&self.root, path)).chain(self.places("torch-ext"));
         let (edited, source) = newest(sources)?;
         // Everything in the Nix store is dated one second after 1970 began.
         let stale = edited > built && built > SystemTime::UNIX_EPOCH + Duration::from_secs(1);

@@ -50,10 +50,8 @@ impl Merge {
         bundles.sort_by_cached_key(|it| (it.run.lane(), it.run.shard.map(|shard| shard.index)));
 
         prepare(out, sources.iter().map(|(dir, _)| dir))?;
-        stored::write_runs(
-            out,
-            &Runs { runs: (&bundles).into(), unfinished: (&unfinished).into() },
-        )?;
+        let runs = Runs { runs: (&bundles).into(), unfinished: (&unfinished).into() };
+        stored::write(out, stored::RUNS, runs)?;
         sources.iter().try_for_each(|(dir, folder)| copy_logs(dir, out, folder))?;
         let run = common_facts(&bundles);
         let ledger = Ledger::of_merge(&run, &bundles, &|lane| self.blocks(lane));

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::write::Contents;
 use crate::{
-    Bundle, Counts, Error, Outcome, Run, Savings, Selected, Settings, Shadow, SkipGroup, Untested,
-    files, savings,
+    Bundle, Counts, Error, Outcome, Run, Savings, Settings, Shadow, SkipGroup, Untested, files,
+    savings,
 };
 
 pub(crate) const MANIFEST: &str = "manifest.json";
@@ -20,8 +20,8 @@ pub(crate) const SUMMARY: &str = "summary.md";
 pub(crate) const PAGE: &str = "report.html";
 pub(crate) const PYTEST: &str = "pytest-report.json";
 const RESULTS: &str = "results.json";
-const SELECTION: &str = "selection.json";
-const RUNS: &str = "runs.json";
+pub(crate) const SELECTION: &str = "selection.json";
+pub(crate) const RUNS: &str = "runs.json";
 
 /// Every file that this crate writes, the manifest first.
 pub(crate) const ALL: [&str; 8] =
@@ -150,15 +150,7 @@ pub(crate) fn write_results(dir: &Path, contents: &Contents) -> Result<(), Error
     write(dir, RESULTS, ResultsOut { tests: tests.collect(), untested: &contents.report.untested })
 }
 
-pub(crate) fn write_selection(dir: &Path, plan: &Selected) -> Result<(), Error> {
-    write(dir, SELECTION, plan)
-}
-
-pub(crate) fn write_runs(dir: &Path, runs: &Runs) -> Result<(), Error> {
-    write(dir, RUNS, runs)
-}
-
-fn write(dir: &Path, name: &str, body: impl Serialize) -> Result<(), Error> {
+pub(crate) fn write(dir: &Path, name: &str, body: impl Serialize) -> Result<(), Error> {
     files::write_json(dir, name, &Document { schema: SCHEMA, body })
 }
 
@@ -177,13 +169,9 @@ pub(crate) fn is_merge(dir: &Path) -> bool {
     dir.join(RUNS).symlink_metadata().is_ok()
 }
 
-pub(crate) fn read_manifest(dir: &Path) -> Result<Manifest, Error> {
-    read(dir, MANIFEST)
-}
-
 /// The run in `dir`, or the runs that were merged into it.
 pub(crate) fn read_runs(dir: &Path) -> Result<Runs<'static>, Error> {
-    let Manifest { green, counts, mut run, settings, runs } = read_manifest(dir)?;
+    let Manifest { green, counts, mut run, settings, runs } = read(dir, MANIFEST)?;
     if !runs.is_empty() {
         let merged: Runs = read(dir, RUNS)?;
         if merged.runs.len() != runs.len() {
@@ -204,7 +192,7 @@ pub(crate) fn read_runs(dir: &Path) -> Result<Runs<'static>, Error> {
 }
 
 /// Checks the version first, so that a newer format is not mistaken for a broken one.
-fn read<T: DeserializeOwned>(dir: &Path, name: &str) -> Result<T, Error> {
+pub(crate) fn read<T: DeserializeOwned>(dir: &Path, name: &str) -> Result<T, Error> {
     #[derive(Deserialize)]
     struct Version {
         schema: u32,

@@ -104,7 +104,7 @@ impl Upload {
             let cure = "has no manifest.json; give the --out folder of a finished run or merge";
             return Err(Error::bundle(dir, cure));
         }
-        let mut manifest = stored::read_manifest(dir)?;
+        let mut manifest: stored::Manifest = stored::read(dir, stored::MANIFEST)?;
         manifest.run.ci = manifest.run.ci.or_else(|| Ci::from_vars(var));
         let template = self.key.as_deref().unwrap_or(match self.layout {
             Layout::Bundle => key::DEFAULT,

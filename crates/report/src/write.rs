@@ -71,7 +71,7 @@ impl Bundle {
     /// The manifest goes last, so a folder that has one is complete.
     pub fn write(&self, dir: &Path) -> Result<Report, Error> {
         crate::clear(dir)?;
-        stored::write_selection(dir, &self.plan)?;
+        stored::write(dir, stored::SELECTION, &self.plan)?;
         write(dir, &Ledger::of_run(self), Vec::new())
     }
 }

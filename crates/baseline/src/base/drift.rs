@@ -48,15 +48,15 @@ impl Drift {
             let written = &then.written;
             match (then.snapshot, today.snapshot, today.failure) {
                 (Some(then), Some(today), _) => {
-                    drift.files.extend(then.leftovers(written, Some(&today), &job.place))
+                    let files = then.files.leftovers(written, Some(&today.files), &job.place);
+                    drift.files.extend(files);
                 }
                 (Some(then), None, Some(Error::Configure { log, .. })) => {
                     // The tree itself may configure only because it still has a file.
                     let log = disk::text(&log);
-                    let files = then.leftovers(written, None, &job.place).into_iter();
-                    drift
-                        .files
-                        .extend(files.filter(|(path, _)| log.contains(&disk::name_of(path))));
+                    let mut files = then.files.leftovers(written, None, &job.place);
+                    files.retain(|(path, _)| log.contains(&disk::name_of(path)));
+                    drift.files.extend(files);
                     drift.doubts.insert("a fresh copy of the work tree does not configure".into());
                 }
                 (.., failure) => {

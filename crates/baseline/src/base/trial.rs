@@ -248,14 +248,8 @@ impl Job<'_> {
 
     /// The folders that FetchContent filled.
     pub(super) fn fetched_sources(&self) -> Vec<PathBuf> {
-        let Some(base_dir) = self.cache.path("FETCHCONTENT_BASE_DIR") else { return Vec::new() };
-        let entries = self.real_spelling(&base_dir).read_dir().into_iter().flatten().flatten();
-        let mut folders: Vec<PathBuf> = entries
-            .map(|entry| entry.path())
-            .filter(|path| disk::name_of(path).ends_with("-src"))
-            .collect();
-        folders.sort();
-        folders
+        let base_dir = self.cache.path("FETCHCONTENT_BASE_DIR");
+        base_dir.map(|dir| disk::fetched(&self.real_spelling(&dir))).unwrap_or_default()
     }
 }
 

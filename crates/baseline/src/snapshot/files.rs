@@ -21,7 +21,7 @@ const MOST_TEXT_IN_ALL: usize = 4 << 20;
 
 /// By portable name.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Files(BTreeMap<String, Content>);
+pub(crate) struct Files(BTreeMap<String, Content>);
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Content {
@@ -55,8 +55,9 @@ impl Files {
         }
     }
 
-    /// The files at `place` that are as here and not as `today`, each with whether today has it.
-    pub(super) fn leftovers(
+    /// Those of the `written` files that the tree at `place` holds as this build wrote them, and
+    /// `today`'s does not, each with whether that writes something else there.
+    pub(crate) fn leftovers(
         &self,
         written: &BTreeSet<String>,
         today: Option<&Self>,

@@ -39,7 +39,7 @@ pub struct Snapshot {
     settings: BTreeMap<String, Setting>,
     place: Place,
     steps: steps::Steps,
-    files: files::Files,
+    pub(crate) files: files::Files,
     tests: definitions::Definitions,
     /// The first release stored values as they were.
     #[serde(default, rename = "concealed")]
@@ -124,17 +124,6 @@ impl Snapshot {
             .filter(|name| rocsift_sys::last_change(&self.place.path(name)) > Some(time))
             .cloned()
             .collect()
-    }
-
-    /// Those of the `written` files that the tree at `place` holds as this build wrote them, and
-    /// `today`'s does not, each with whether that writes something else there.
-    pub(crate) fn leftovers(
-        &self,
-        written: &BTreeSet<String>,
-        today: Option<&Self>,
-        place: &Place,
-    ) -> Vec<(PathBuf, bool)> {
-        self.files.leftovers(written, today.map(|today| &today.files), place)
     }
 
     /// Stores the snapshot. `path` holds either all of it or what it held before.
@@ -233,16 +222,11 @@ fn settings(
     place: &Place,
 ) -> BTreeMap<String, Setting> {
     const HARMLESS: [&str; 2] = ["CMAKE_MAKE_PROGRAM", "CMAKE_EXPORT_COMPILE_COMMANDS"];
-    let options =
-        cache.options().filter(|(name, _)| !HARMLESS.contains(name)).map(|(name, entry)| {
-            (
-                name,
-                Setting {
-                    value: place.portable(&entry.value),
-                    given: declarations.is_given(name, entry),
-                },
-            )
-        });
+    let options = cache.options().filter(|(name, _)| !HARMLESS.contains(name));
+    let options = options.map(|(name, entry)| {
+        let given = declarations.is_given(name, entry);
+        (name, Setting { value: place.portable(&entry.value), given })
+    });
     let tools = [
         ("CMake's version", cache.version()),
         ("the generator", cache.get("CMAKE_GENERATOR").unwrap_or_default().to_owned()),

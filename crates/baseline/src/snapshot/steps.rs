@@ -130,52 +130,25 @@ impl Steps {
             self.steps.iter().map(|step| (self.word(step.key), step)).collect();
         let mut comparison = Comparison { base: self, today, known: FxHashMap::default() };
         let mut changes = Vec::new();
+        let mut note = |steps: &Self, step: &Step, change, detail: &str| {
+            changes.extend(steps.list(step.outputs).into_iter().map(|name| StepChange {
+                output: place.path(name),
+                change,
+                phony: step.command.is_none(),
+                detail: detail.to_owned(),
+            }));
+        };
         for step in &today.steps {
-            match old.remove(today.word(step.key)) {
-                None => changes.extend(today.changes(
-                    step,
-                    DifferenceKind::New,
-                    "the step is new",
-                    place,
-                )),
-                Some(before) => {
-                    if let Some(detail) = comparison.steps(before, step) {
-                        changes.extend(today.changes(
-                            step,
-                            DifferenceKind::Changed,
-                            &detail,
-                            place,
-                        ));
-                    }
-                }
+            match old.remove(today.word(step.key)).map(|before| comparison.steps(before, step)) {
+                None => note(today, step, DifferenceKind::New, "the step is new"),
+                Some(Some(detail)) => note(today, step, DifferenceKind::Changed, &detail),
+                Some(None) => {}
             }
         }
         for step in old.into_values() {
-            changes.extend(self.changes(
-                step,
-                DifferenceKind::Removed,
-                "the step was removed",
-                place,
-            ));
+            note(self, step, DifferenceKind::Removed, "the step was removed");
         }
         changes
-    }
-
-    fn changes(
-        &self,
-        step: &Step,
-        change: DifferenceKind,
-        detail: &str,
-        place: &Place,
-    ) -> Vec<StepChange> {
-        let phony = step.command.is_none();
-        let entry = |name| StepChange {
-            output: place.path(name),
-            change,
-            phony,
-            detail: detail.to_owned(),
-        };
-        self.list(step.outputs).into_iter().map(entry).collect()
     }
 
     fn word(&self, id: WordId) -> &str {
