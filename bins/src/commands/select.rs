@@ -67,15 +67,7 @@ impl Select {
 }
 
 fn lines<'a>(out: &mut dyn Write, mut names: impl Iterator<Item = &'a String>) -> io::Result<()> {
-    // Scripts read these, so a name is altered only where it could pass for something else.
-    let is_plain = |name: &str| {
-        !name.contains(char::is_control)
-            && !name.trim_start().starts_with("::")
-            && !name.contains("##[")
-    };
-    names.try_for_each(|name| {
-        writeln!(out, "{}", if is_plain(name) { name.clone() } else { plain(name) })
-    })
+    names.try_for_each(|name| writeln!(out, "{}", plain(name)))
 }
 
 fn outputs(plan: &Plan, shards: u32) -> Outputs {

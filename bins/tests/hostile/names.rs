@@ -59,6 +59,18 @@ fn a_changed_path_is_only_a_path() {
 }
 
 #[test]
+fn a_listed_name_is_no_command_to_a_ci_system() {
+    require!("cmake", "ninja", "cc");
+    let names = ["::error::a", "##[error]a", "##vso[task.complete]", "##teamcity[a]"];
+    let more = names.map(|name| format!("add_test(NAME [=[{name}]=] COMMAND true)\n")).concat();
+    let project = Project::with(&[("more.cmake", &more)]);
+    let listed = project.rocsift(&["select", "--all", "--format=names"]).stdout;
+    for shown in [r"\::error::a", r"##\[error]a", r"##\vso[task.complete]", r"##\teamcity[a]"] {
+        assert!(listed.lines().any(|line| line == shown), "{listed}");
+    }
+}
+
+#[test]
 fn a_test_is_run_and_repeated_by_its_name_alone() {
     require!("cmake", "ninja", "cc", "lit", "pytest");
     let names = [&SHELL_NAMES[..], &["-N", "--help", "@a"]].concat();
