@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use rocsift_depgraph::BuildGraph;
 use rocsift_ninja::BuildLog;
+use rocsift_syntax::kinds::is_listfile;
 use rocsift_syntax::text;
 use rocsift_sys::{last_change, modified};
 
@@ -27,8 +28,7 @@ pub fn renew_inner_trees(
 ) -> Result<(), Error> {
     let looks_old =
         |file: &Path| modified(file).is_some_and(|it| Some(it + SET_BACK) < last_change(file));
-    let is_code = |file: &Path| rocsift_baseline::is_listfile(file);
-    if !changed.iter().any(|file| is_code(file) || looks_old(file)) {
+    if !changed.iter().any(|file| is_listfile(file) || looks_old(file)) {
         return Ok(());
     }
     let (mut outdated, mut trees) = (Vec::new(), Vec::new());
@@ -40,7 +40,7 @@ pub fn renew_inner_trees(
         };
         let own = || changed.iter().filter(|file| file.starts_with(&source));
         let files = [
-            own().any(|file| is_code(file)).then(|| cache.clone()),
+            own().any(|file| is_listfile(file)).then(|| cache.clone()),
             own().any(|file| looks_old(file)).then(|| dir.join(".ninja_log")),
         ];
         let count = outdated.len();

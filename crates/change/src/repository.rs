@@ -1,6 +1,5 @@
 //! The entry point: a repository and the questions that it answers.
 
-use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -45,12 +44,6 @@ impl Repository {
     /// The short name of the branch that is checked out.
     pub fn branch(&self) -> Option<String> {
         self.store.branch()
-    }
-
-    /// Whether the work tree may differ from `HEAD`. This costs as much as finding a change.
-    pub fn is_dirty(&self, exclude: &[PathBuf]) -> bool {
-        let change = self.change(&Query { exclude: exclude.to_vec(), ..Query::new("HEAD") });
-        !change.is_ok_and(|change| change.files.is_empty() && change.doubt.is_none())
     }
 
     /// The base that the CI system names in `env`, or else the remote's default branch.
@@ -108,14 +101,7 @@ impl Repository {
 
     /// `HEAD` and its ancestors, the nearest first. They end where the history cannot be read.
     pub fn ancestors(&self) -> impl Iterator<Item = String> + '_ {
-        let mut pending = VecDeque::from_iter(self.store.resolve("HEAD"));
-        let mut seen = HashSet::new();
-        std::iter::from_fn(move || {
-            let id = pending.pop_front()?;
-            let parents = self.store.commit(id).map(|commit| commit.parents).unwrap_or_default();
-            pending.extend(parents.into_iter().filter(|&parent| seen.insert(parent)));
-            Some(id.to_string())
-        })
+        self.store.ancestors().map(|id| id.to_string())
     }
 
     /// Whether the clone lacks some of the history.

@@ -10,7 +10,6 @@ mod s3;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
-use std::str::FromStr;
 use std::time::Duration;
 
 use crate::ci::{self, Vars};
@@ -105,7 +104,7 @@ impl Upload {
             let cure = "has no manifest.json; give the --out folder of a finished run or merge";
             return Err(Error::bundle(dir, cure));
         }
-        let mut manifest = stored::read_manifest(dir)?;
+        let mut manifest: stored::Manifest = stored::read(dir, stored::MANIFEST)?;
         manifest.run.ci = manifest.run.ci.or_else(|| Ci::from_vars(var));
         let template = self.key.as_deref().unwrap_or(match self.layout {
             Layout::Bundle => key::DEFAULT,
@@ -132,18 +131,6 @@ impl Upload {
                 Ok(Box::new(folder::Folder(Path::new(&self.destination).join(key))))
             }
             _ => usage("a destination is s3://BUCKET/PREFIX or a folder"),
-        }
-    }
-}
-
-impl FromStr for Layout {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        match name {
-            "bundle" => Ok(Self::Bundle),
-            "jax" => Ok(Self::Jax),
-            _ => Err(Error::Usage(format!("there is no layout `{name}`; use bundle or jax"))),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::absolute;
+use rocsift_syntax::kinds::is_script;
 use rocsift_syntax::{shell, text};
 
 /// `command` starts in `build_dir`. `is_ours` tells the files that may be scripts of the project.
@@ -41,7 +42,7 @@ pub(super) fn folders(
 
 /// The words and quoted strings of a script, in whatever language.
 fn words_of_script(path: &Path) -> Option<Vec<String>> {
-    rocsift_references::is_script(path).then_some(())?;
+    is_script(path).then_some(())?;
     let script = text::decode(&rocsift_sys::read(path).ok()?);
     let quoted = script.lines().flat_map(|line| line.split(['"', '\'']).skip(1).step_by(2));
     let plain = script.split(|c: char| c.is_whitespace() || "\"'();,[]".contains(c));

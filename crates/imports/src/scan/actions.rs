@@ -42,6 +42,10 @@ enum Verb {
     Load,
     /// With the position of the argument that may say `"w"`.
     Open(Option<usize>),
+    /// Opens an address, which may be a file's.
+    Fetch,
+    /// Gives something that opens any path.
+    OpenLater,
     Compile,
     Anything,
 }
@@ -73,6 +77,8 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
         | (_, "hiprtcCreateProgram" | "nvrtcCreateProgram" | "cythonize" | "new_compiler")
         | ("pyopencl" | "cuda", "Program") => Verb::Compile,
         ("torch", "load") if dotted.contains("cpp_extension") => Verb::Compile,
+        ("urllib", "urlopen" | "urlretrieve") => Verb::Fetch,
+        ("argparse", "FileType") => Verb::OpenLater,
         (
             "json" | "pickle" | "cloudpickle" | "marshal" | "yaml" | "toml" | "tomllib" | "tomli",
             _,
@@ -80,8 +86,20 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
         | ("ast" | "urllib" | "webbrowser" | "copy" | "dateutil" | "packaging", _) => return None,
         ("", "open") if dotted == name => Verb::Open(Some(1)),
         ("", _) => return None,
-        (_, "open" | "ZipFile" | "File" | "FileIO" | "GzipFile") => Verb::Open(Some(1)),
+        (_, "open" | "ZipFile" | "File" | "FileIO" | "GzipFile" | "BZ2File" | "LZMAFile") => {
+            Verb::Open(Some(1))
+        }
+        ("tarfile", "TarFile") => Verb::Open(Some(1)),
+        ("shutil", "make_archive") | ("py_compile" | "compileall", _) => Verb::OpenLater,
         ("os", "exists" | "isfile" | "getsize" | "stat" | "chdir" | "symlink" | "link")
+        | (
+            "os",
+            "lexists" | "islink" | "lstat" | "access" | "readlink" | "getmtime" | "samefile",
+        )
+        | ("pathlib", "read_text" | "read_bytes" | "iterdir" | "exists" | "is_file" | "stat")
+        | ("tarfile" | "zipfile", "is_tarfile" | "is_zipfile")
+        | ("omegaconf" | "dill" | "librosa" | "torchaudio", "load")
+        | (_, "open_code" | "from_file" | "from_pretrained" | "open_dataset" | "load_dataset")
         | ("shutil", "copy" | "copy2" | "copyfile" | "move" | "unpack_archive")
         | ("xml" | "lxml", "parse" | "iterparse")
         | ("sqlite3", "connect")
@@ -124,10 +142,17 @@ impl<'a> Walker<'a> {
                 self.any_of(first(0));
             }
             Some(Verb::Open(_)) => self.act_on(first(0), Action::Open),
+            Some(Verb::Fetch) => {
+                let addresses = self.any_of(first(0)).item().texts.into_iter();
+                for address in addresses.filter(|it| !it.starts_with("http")) {
+                    self.act(Action::Open(address.trim_start_matches("file://").into()));
+                }
+            }
+            Some(Verb::OpenLater) => self.act(Action::Open(HOLE.into())),
             Some(Verb::Compile) => self.act(Action::Compile),
             Some(Verb::Start | Verb::Anything) => self.act(Action::Anything),
         }
-        let is_spent = matches!(verb, Some(Verb::Start | Verb::Open(_)));
+        let is_spent = matches!(verb, Some(Verb::Start | Verb::Open(_) | Verb::Fetch));
         arguments.args.iter().skip(is_spent.into()).for_each(|argument| self.visit_expr(argument));
         if let Expr::Attribute(method) = &**func
             && !self.scopes.is_imported(self.scope, func)
@@ -141,7 +166,7 @@ impl<'a> Walker<'a> {
     pub(super) fn handed_on(&mut self, function: &'a Expr, dotted: &str) {
         let name = dotted.rsplit('.').next().unwrap_or_default();
         let action = match self.verb(function, dotted, name) {
-            Some(Verb::Open(_)) => Action::Open(HOLE.into()),
+            Some(Verb::Open(_) | Verb::Fetch | Verb::OpenLater) => Action::Open(HOLE.into()),
             Some(Verb::Load) => Action::Load(HOLE.into()),
             Some(Verb::Compile) => Action::Compile,
             Some(_) => Action::Anything,

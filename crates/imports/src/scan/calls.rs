@@ -235,15 +235,14 @@ impl<'a> Walker<'a> {
                 self.value(receiver);
                 Values::unknown()
             }
-            ("iterdir" | "walk" | "exists" | "is_file" | "stat" | "read_bytes", [])
+            ("iterdir" | "walk" | "exists" | "is_file" | "stat" | "lstat" | "read_bytes", [])
             | ("open" | "read_text", _) => {
                 let paths = self.value(receiver);
                 self.act_on_each(&paths, Action::Open);
                 args.iter().for_each(|argument| self.visit_expr(argument));
                 Values::unknown()
             }
-            // As configparser's does. A stream's takes a number.
-            ("read", [path]) if self.value(path).texts.iter().any(|it| it.contains(['/', '.'])) => {
+            ("read" | "add" | "write", [path, ..]) if self.takes_path(name, path) => {
                 let paths = self.value(path);
                 self.act_on_each(&paths, Action::Open);
                 self.value(receiver);
@@ -264,6 +263,20 @@ impl<'a> Walker<'a> {
             }
             _ => return None,
         })
+    }
+
+    /// Whether a method is configparser's `read` or adds a file to an archive, where a stream's takes
+    /// a number or text.
+    fn takes_path(&mut self, method: &str, argument: &'a Expr) -> bool {
+        let module = match method {
+            "read" => "configparser",
+            "add" => "tarfile",
+            _ => "zipfile",
+        };
+        let is_imported = self.facts.imports.iter().any(|it| it.split('.').next() == Some(module));
+        is_imported && !argument.is_number_literal_expr()
+            || method == "read"
+                && self.value(argument).texts.iter().any(|it| it.contains(['/', '.']))
     }
 
     fn join(&mut self, mut paths: Values, parts: &'a [Expr]) -> Values {

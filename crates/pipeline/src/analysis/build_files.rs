@@ -150,9 +150,7 @@ fn is_own(project: &Project<'_>, tree: &BuildTree, path: &Path) -> bool {
 }
 
 fn is_script(path: &Path) -> bool {
-    path.ends_with("CMakeLists.txt")
-        || path.ends_with("meson.build")
-        || path.extension().is_some_and(|e| e == "cmake")
+    rocsift_syntax::kinds::is_listfile(path) || path.ends_with("meson.build")
 }
 
 /// Whether a file came, went or changed after the configure step last ran.

@@ -20,7 +20,8 @@ pub(super) enum Function {
 
 impl Function {
     pub(super) fn named(name: &[u8]) -> Option<Self> {
-        Some(match name {
+        // With large files, the C library has each of its functions twice.
+        Some(match name.strip_suffix(b"64").unwrap_or(name) {
             b"system" | b"popen" | b"g_spawn_command_line_sync" => Self::Shell,
             b"execl" | b"execle" | b"execlp" | b"execv" | b"execve" | b"execvp" | b"execvpe"
             | b"MPI_Comm_spawn" => Self::Start(0),
@@ -69,10 +70,8 @@ impl Function {
             | b"tcc_add_file"
             | b"tcc_compile_string" => Self::Compile,
             b"fopen"
-            | b"fopen64"
             | b"freopen"
             | b"open"
-            | b"open64"
             | b"gzopen"
             | b"opendir"
             | b"scandir"
@@ -84,6 +83,8 @@ impl Function {
             | b"stat"
             | b"lstat"
             | b"chdir"
+            | b"realpath"
+            | b"readlink"
             | b"symlink"
             | b"SYS_open"
             | b"SYS_openat"
@@ -100,7 +101,9 @@ impl Function {
             | b"getFileOrSTDIN"
             | b"parseSourceFile"
             | b"g_file_get_contents" => Self::Open(0),
-            b"openat" | b"fopen_s" | b"faccessat" | b"fstatat" | b"MPI_File_open" => Self::Open(1),
+            b"openat" | b"statx" | b"fopen_s" | b"faccessat" | b"fstatat" | b"MPI_File_open" => {
+                Self::Open(1)
+            }
             b"ifstream"
             | b"fstream"
             | b"wifstream"
@@ -112,7 +115,9 @@ impl Function {
             | b"H5File"
             | b"mapped_file_source" => Self::Stream,
             b"exists" | b"file_size" | b"is_regular_file" | b"copy" | b"copy_file"
-            | b"current_path" | b"create_symlink" => Self::Filesystem,
+            | b"current_path" | b"create_symlink" | b"create_hard_link" | b"is_empty"
+            | b"canonical" | b"status" | b"last_write_time" | b"directory_entry"
+            | b"read_symlink" => Self::Filesystem,
             _ => return None,
         })
     }
