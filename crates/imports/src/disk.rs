@@ -17,7 +17,7 @@ pub(crate) type Listing = BTreeMap<OsString, bool>;
 pub struct Disk {
     /// What is known of each folder beyond the disk.
     unseen: FxHashMap<PathBuf, Listing>,
-    listings: FxHashMap<PathBuf, Arc<Listing>>,
+    listings: FxHashMap<OsString, Arc<Listing>>,
     outputs: FxHashSet<OsString>,
     /// Build outputs by their name up to the first dot.
     outputs_by_stem: FxHashMap<String, Vec<PathBuf>>,
@@ -110,11 +110,11 @@ impl Disk {
     }
 
     pub(crate) fn list(&mut self, folder: &Path) -> Arc<Listing> {
-        if let Some(listing) = self.listings.get(folder) {
+        if let Some(listing) = self.listings.get(folder.as_os_str()) {
             return Arc::clone(listing);
         }
         let listing = Arc::new(self.entries(folder).into_iter().collect());
-        Arc::clone(self.listings.entry(folder.to_owned()).or_insert(listing))
+        Arc::clone(self.listings.entry(folder.into()).or_insert(listing))
     }
 
     /// A folder's listing, in no order.

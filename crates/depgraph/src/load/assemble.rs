@@ -303,7 +303,7 @@ impl<'a> Assembler<'a> {
             return Rc::clone(files);
         }
         let mut files = Vec::new();
-        for member in members(self.manifest, node) {
+        for member in members(self.manifest, vec![node]) {
             let path = self.manifest.path(member);
             match self.by_node[member.index()] {
                 _ if at_run_time && is_c_family(path) => {}

@@ -46,7 +46,7 @@ impl BuildGraph {
             let edge = self.wiring.step(step).map(|(edge, _)| self.manifest.edge(edge));
             let nodes = edge.into_iter().flat_map(|edge| edge.order_only_inputs());
             let files = nodes
-                .flat_map(|&node| members(&self.manifest, node))
+                .flat_map(|&node| members(&self.manifest, vec![node]))
                 .filter_map(|node| self.file_of(node));
             files.filter(|file| self.is_generated(file.0)).map(move |file| (file.0, step))
         };

@@ -1,12 +1,16 @@
 //! What the scripts and programs that steps run read, beyond what their commands name.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+use petgraph::Direction;
 use petgraph::graph::NodeIndex;
+use petgraph::visit::EdgeRef;
 use rocsift_inventory::{Capabilities, Use, is_within};
 use rocsift_references::{Project, Reached, Reader, Scope, is_c_family, is_script};
 use rocsift_syntax::shell::Word;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{code, unseen};
 use crate::model::graph::{BuildGraph, Feed, FileId, StepKind, Vertex};
@@ -30,22 +34,41 @@ pub(crate) fn follow(graph: &mut BuildGraph, options: &Options) -> Result<(), Er
         steps.extend((!uses.is_empty()).then_some((step, uses, only_read)));
     }
     reader.close(&options.bounds, steps.iter_mut().map(|(_, uses, _)| uses));
-    let mut links = Links::default();
-    for (step, mut uses, only_read) in steps {
-        let started = started(graph, step, &Reached::of(&reader.inventory, &uses), &only_read);
-        uses.extend(started.iter().filter_map(|&file| graph.code_of(FileId(file))).map(Use::Group));
-        let mut reached = Reached::of(&reader.inventory, &uses);
+    let (mut files, mut teams) = (Files::default(), IndexMap::<_, Vec<_>>::new());
+    for (step, uses, only_read) in steps {
+        let mut own = Reached::of(&reader.inventory, &uses);
+        let started = started(graph, step, &own, &only_read);
+        let code: Vec<_> = started.iter().filter_map(|&it| graph.code_of(FileId(it))).collect();
         // A fresh depfile lists all that the step read.
         let is_recorded = graph.wiring.feeders(step).any(|(_, feed)| feed == Feed::Recorded);
-        if is_recorded && !graph.unrecorded.lacks_depfile(step) {
-            reached.calls.clear();
+        let is_listed = is_recorded && !graph.unrecorded.lacks_depfile(step);
+        if is_listed {
+            own.calls.clear();
         }
-        reached.guesses.retain(|_| !reached.calls.is_empty());
-        started.into_iter().for_each(|file| feed(graph, file, step, Feed::Undeclared));
-        for (path, &is_sure) in &reached.paths {
-            links.names(path).into_iter().for_each(|name| add_path(graph, step, name, is_sure));
+        teams
+            .entry((code, is_listed, own.calls.is_empty()))
+            .or_default()
+            .push((step, own, started));
+    }
+    // Thousands of steps may start the same programs, whose code is followed once.
+    for ((code, is_listed, has_no_call), team) in teams {
+        let code: Vec<_> = code.into_iter().map(Use::Group).collect();
+        let mut shared = Reached::of(&reader.inventory, &code);
+        if is_listed {
+            shared.calls.clear();
         }
-        graph.unlisted.add(step, &reached);
+        let guesses_count = !has_no_call || !shared.calls.is_empty();
+        let shared_files = files.of(graph, &shared);
+        let steps: Vec<_> = team.iter().map(|it| it.0).collect();
+        for (step, mut own, started) in team {
+            let started = started.into_iter().map(|file| (file, Feed::Undeclared));
+            let read = started.chain(files.of(graph, &own)).chain(shared_files.iter().copied());
+            feed(graph, step, read);
+            own.guesses.retain(|_| guesses_count);
+            graph.unlisted.add(&[step], &own);
+        }
+        shared.guesses.retain(|_| guesses_count);
+        graph.unlisted.add(&steps, &shared);
     }
     graph.code.inventory = reader.inventory;
     Ok(())
@@ -131,8 +154,10 @@ fn started(
         let edge = graph.manifest.edge(edge);
         let awaited =
             [edge.explicit_inputs(), edge.implicit_inputs(), edge.order_only_inputs()].concat();
-        let awaited = awaited.into_iter().flat_map(|node| members(&graph.manifest, node));
-        let awaited = awaited.filter_map(|node| graph.file_of(node)).map(|file| file.0);
+        let awaited = members(&graph.manifest, awaited)
+            .into_iter()
+            .filter_map(|node| graph.file_of(node))
+            .map(|file| file.0);
         started.extend(awaited.filter(|&file| {
             matches!(wiring.role(file), Some(Role::Executable | Role::SharedLibrary | Role::Alias))
                 && (runs_any || reached.names.keys().any(|name| wiring.path(file).ends_with(name)))
@@ -142,30 +167,57 @@ fn started(
     started
 }
 
-fn add_path(graph: &mut BuildGraph, step: NodeIndex, path: PathBuf, is_sure: bool) {
+/// The vertices that opening a path depends on, and whether each is a folder.
+#[derive(Default)]
+struct Files {
+    links: Links,
+    known: FxHashMap<OsString, Vec<(NodeIndex, bool)>>,
+}
+
+impl Files {
+    fn of(&mut self, graph: &mut BuildGraph, reached: &Reached) -> Vec<(NodeIndex, Feed)> {
+        let mut found = Vec::new();
+        for (path, &is_sure) in &reached.paths {
+            let files = self.known.entry(path.into()).or_insert_with(|| {
+                self.links.names(path).into_iter().filter_map(|it| add_path(graph, it)).collect()
+            });
+            found.extend(files.iter().map(|&(file, is_folder)| {
+                (file, if is_folder || !is_sure { Feed::Folder } else { Feed::Undeclared })
+            }));
+        }
+        found
+    }
+}
+
+fn add_path(graph: &mut BuildGraph, path: PathBuf) -> Option<(NodeIndex, bool)> {
     let is_ours = is_within(&path, &graph.root) || is_within(&path, &graph.build_dir);
     let is_folder = graph.output(&path).is_none() && path.is_dir();
     // The build's own folders are named as a base for other paths, not to be read.
     let is_base = |it: &Path| graph.configures(it) || is_within(it, &graph.build_dir);
     if !is_ours || is_folder && is_base(&path) || path.iter().any(|part| part == ".git") {
-        return;
+        return None;
     }
     let file = graph.wiring.find(&path).unwrap_or_else(|| {
         let file = graph.wiring.graph.add_node(Vertex::File { path: path.clone(), role: None });
         graph.wiring.by_path.insert(path.into(), file);
         file
     });
-    feed(graph, file, step, if is_folder || !is_sure { Feed::Folder } else { Feed::Undeclared });
+    Some((file, is_folder))
 }
 
-fn feed(graph: &mut BuildGraph, file: NodeIndex, step: NodeIndex, feed: Feed) {
+/// Lets a step read files, other than its own outputs.
+fn feed(graph: &mut BuildGraph, step: NodeIndex, read: impl Iterator<Item = (NodeIndex, Feed)>) {
     let graph = &mut graph.wiring.graph;
-    match graph.find_edge(file, step) {
-        _ if graph.contains_edge(step, file) => {}
-        None => _ = graph.add_edge(file, step, feed),
-        Some(edge) if graph[edge] == Feed::RunTime && feed == Feed::Undeclared => {
-            graph[edge] = feed
+    let (outputs, old_edges): (FxHashSet<_>, _) =
+        (graph.neighbors(step).collect(), graph.edge_count());
+    let mut edges = FxHashMap::default();
+    for edge in graph.edges_directed(step, Direction::Incoming) {
+        edges.entry(edge.source()).or_insert(edge.id());
+    }
+    for (file, feed) in read.filter(|(file, _)| !outputs.contains(file)) {
+        let edge = *edges.entry(file).or_insert_with(|| graph.add_edge(file, step, feed));
+        if feed == Feed::Undeclared && (graph[edge] == Feed::RunTime || edge.index() >= old_edges) {
+            graph[edge] = feed;
         }
-        Some(_) => {}
     }
 }

@@ -10,9 +10,9 @@ pub(crate) fn inputs(edge: Edge<'_>) -> impl Iterator<Item = &NodeId> {
     edge.explicit_inputs().iter().chain(edge.implicit_inputs()).chain(edge.order_only_inputs())
 }
 
-/// The real files that a node stands for: itself, or what lies behind a phony target.
-pub(crate) fn members(manifest: &Manifest, node: NodeId) -> Vec<NodeId> {
-    let (mut members, mut stack, mut seen) = (Vec::new(), vec![node], FxHashSet::default());
+/// The real files that nodes stand for: themselves, or what lies behind a phony target.
+pub(crate) fn members(manifest: &Manifest, mut stack: Vec<NodeId>) -> Vec<NodeId> {
+    let (mut members, mut seen) = (Vec::new(), FxHashSet::default());
     while let Some(node) = stack.pop() {
         match manifest.producer(node) {
             Some(edge) if edge.is_phony() && inputs(edge).next().is_some() => {

@@ -19,15 +19,18 @@ pub(crate) enum Match {
     Possible(Link),
 }
 
+/// Readers that run the same code.
+type Team<R> = Arc<[R]>;
+
 /// The patterns, calls and guesses of many readers.
 pub(crate) struct Unlisted<R> {
-    names: Names<(R, Match)>,
-    globs: Vec<(GlobMatcher, R, Match)>,
-    /// For each reader, one call for each set of capabilities.
-    calls: Vec<(R, Arc<Call>)>,
-    /// Each name once, though a thousand steps may run the program that holds it.
+    names: Names<(Team<R>, Match)>,
+    globs: Vec<(GlobMatcher, (Team<R>, Match))>,
+    /// For each team, one call for each set of capabilities.
+    calls: Vec<(Team<R>, Arc<Call>)>,
+    /// Each name once, though many programs hold it.
     guessed: Names<Arc<Guess>>,
-    guessers: FxHashMap<Arc<Guess>, Vec<R>>,
+    guessers: FxHashMap<Arc<Guess>, Vec<Team<R>>>,
 }
 
 impl<R> Default for Unlisted<R> {
@@ -38,54 +41,58 @@ impl<R> Default for Unlisted<R> {
 }
 
 impl<R: Copy> Unlisted<R> {
-    pub(crate) fn add(&mut self, reader: R, reached: &Reached) {
+    pub(crate) fn add(&mut self, readers: &[R], reached: &Reached) {
+        let team = Team::from(readers);
         let how = |is_sure| match is_sure {
-            true => Match::Declared,
-            false => Match::Possible(Link::Possibly("fits a pattern that the step uses")),
+            true => (team.clone(), Match::Declared),
+            false => {
+                (team.clone(), Match::Possible(Link::Possibly("fits a pattern that the step uses")))
+            }
         };
-        reached.names.iter().for_each(|(name, &sure)| self.names.add(name, (reader, how(sure))));
+        reached.names.iter().for_each(|(name, &is_sure)| self.names.add(name, how(is_sure)));
         for (glob, &is_sure) in &reached.globs {
-            self.globs
-                .extend(compile_glob(glob).map(|it| (it.compile_matcher(), reader, how(is_sure))));
+            self.globs.extend(compile_glob(glob).map(|it| (it.compile_matcher(), how(is_sure))));
         }
         let mut can = Capabilities::NONE;
         for call in &reached.calls {
-            call.names
-                .iter()
-                .for_each(|name| self.names.add(name, (reader, Match::Argument(Arc::clone(call)))));
+            for name in &call.names {
+                self.names.add(name, (team.clone(), Match::Argument(Arc::clone(call))));
+            }
             if can | call.can != can {
                 can = can | call.can;
-                self.calls.push((reader, Arc::clone(call)));
+                self.calls.push((team.clone(), Arc::clone(call)));
             }
         }
         for guess in &reached.guesses {
-            let readers = self.guessers.entry(Arc::clone(guess)).or_default();
-            if readers.is_empty() {
+            let teams = self.guessers.entry(Arc::clone(guess)).or_default();
+            if teams.is_empty() {
                 guess.names.iter().for_each(|name| self.guessed.add(name, Arc::clone(guess)));
             }
-            readers.push(reader);
+            teams.push(team.clone());
         }
     }
 
     /// Those that may read a file of the project at `base`, which the capabilities `kind` reach.
     pub(crate) fn readers(&self, path: &Path, base: &Path, kind: Capabilities) -> Vec<(R, Match)> {
-        let mut found: Vec<_> =
-            self.names.meaning(path, base).into_iter().map(|it| it.1.clone()).collect();
-        let globs = self.globs.iter().filter(|(glob, ..)| glob.is_match(path));
-        found.extend(globs.map(|(_, reader, how)| (*reader, how.clone())));
-        let calls = self.calls.iter().filter(|(_, call)| call.can.meets(kind));
-        found.extend(
-            calls.map(|(reader, call)| (*reader, Match::Possible(Link::Call(Arc::clone(call))))),
-        );
+        let mut found = Vec::new();
+        let mut add =
+            |team: &[R], how: &Match| found.extend(team.iter().map(|&it| (it, how.clone())));
+        let globs = self.globs.iter().filter(|(glob, _)| glob.is_match(path)).map(|it| &it.1);
+        for (team, how) in self.names.meaning(path, base).into_iter().map(|it| it.1).chain(globs) {
+            add(team, how);
+        }
+        for (team, call) in self.calls.iter().filter(|(_, call)| call.can.meets(kind)) {
+            add(team, &Match::Possible(Link::Call(Arc::clone(call))));
+        }
         for (name, guess) in self.guessed.meaning(path, base) {
             let how = Match::Possible(Link::Guess(guess.file.clone(), name.into()));
-            found.extend(self.guessers[guess].iter().map(|&reader| (reader, how.clone())));
+            self.guessers[guess].iter().for_each(|team| add(team, &how));
         }
         found
     }
 
     /// Each call that gives a reader a capability.
-    pub(crate) fn calls(&self) -> impl Iterator<Item = &(R, Arc<Call>)> {
-        self.calls.iter()
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.calls.iter().map(|(_, call)| &**call)
     }
 }

@@ -39,14 +39,17 @@ impl BuildGraph {
 
     /// The outputs that a Ninja target stands for, or `None` if there is no such target.
     pub fn outputs_of_target(&self, target: &Path) -> Option<Vec<FileId>> {
-        let members = members(&self.manifest, self.manifest.node(target)?);
+        let members = members(&self.manifest, vec![self.manifest.node(target)?]);
         Some(members.into_iter().filter_map(|node| self.file_of(node)).collect())
     }
 
     /// The outputs that a bare `ninja` is asked for.
     pub fn default_outputs(&self) -> Vec<FileId> {
-        let members =
-            self.manifest.defaults().into_iter().flat_map(|node| members(&self.manifest, node));
+        let members = self
+            .manifest
+            .defaults()
+            .into_iter()
+            .flat_map(|node| members(&self.manifest, vec![node]));
         members.filter_map(|node| self.file_of(node)).collect()
     }
 

@@ -37,7 +37,7 @@ impl BuildGraph {
 
     /// The calls that give build steps their capabilities.
     pub fn step_calls(&self) -> impl Iterator<Item = &Call> {
-        self.unlisted.calls().map(|(_, call)| &**call)
+        self.unlisted.calls()
     }
 
     /// The capabilities that can reach a file which is no output.

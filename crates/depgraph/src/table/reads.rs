@@ -158,7 +158,7 @@ impl<'g> Reads<'g> {
             }
             let paths = reached.paths.iter().map(|(it, &sure)| (it.to_string_lossy().into(), sure));
             reached.names.extend(paths.collect::<Vec<(String, bool)>>());
-            opened.add(file, &reached);
+            opened.add(&[file], &reached);
         }
         opened
     }

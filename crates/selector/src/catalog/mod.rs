@@ -231,7 +231,7 @@ impl<'a> Catalog<'a> {
     fn outputs_of(&self, tests: &[TestId], counts: impl Fn(Tie) -> bool) -> Vec<FileId> {
         let tests = || tests.iter().map(|&id| self.position(id));
         let (named, (opened, can)) = (self.below(tests(), |_| true), self.opened_by(tests()));
-        let mut outputs = BTreeSet::new();
+        let mut outputs = FxHashSet::default();
         for &position in named.union(&opened) {
             let user = &self.users[position];
             let ties = user.outputs.iter().filter(|(_, tie)| match tie {
@@ -246,7 +246,7 @@ impl<'a> Catalog<'a> {
         {
             outputs.extend(graph.default_outputs());
         }
-        outputs.into_iter().collect()
+        BTreeSet::from_iter(outputs).into_iter().collect()
     }
 
     /// `from`, and the users that they use. `follow` is told whether a use is certain.
