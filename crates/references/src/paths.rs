@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Capabilities, Use, absolute};
-use rocsift_syntax::kinds::{Language, is_c_family};
+use rocsift_syntax::kinds::is_c_family;
 use rocsift_syntax::text::{self, ARGUMENT, TEMPORARY, UNKNOWN, file_name};
 
 use crate::names::{end_of, glob_in, looks_like_path, maybe_named, names_of};
@@ -152,7 +152,7 @@ impl Reader {
             });
         }
         for file in files {
-            if let Some(language) = Language::of(&file) {
+            if let Some(language) = self.language(&file) {
                 self.script(scope, &file, language);
             }
         }
@@ -192,7 +192,7 @@ impl Reader {
     fn follow(&mut self, scope: &mut Scope, file: &Path, is_output: bool) {
         let group = match self.texts.get(file) {
             Some(&group) => group,
-            None => match Language::of(file) {
+            None => match self.language(file) {
                 Some(language) => return self.script(scope, file, language),
                 None if is_output => *self.texts.entry(file.into()).or_default(),
                 None => Some(self.includes_of(file)),

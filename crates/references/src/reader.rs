@@ -1,10 +1,12 @@
 //! The reader, the project that it reads in, and the surroundings of one piece of code.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rocsift_imports::{Disk, Resolver};
 use rocsift_inventory::{Call, Capabilities, GroupId, Guess, Inventory, Use, absolute, is_within};
+use rocsift_syntax::kinds::Language;
 use rocsift_syntax::text::{self, ARGUMENT, UNKNOWN};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -49,6 +51,7 @@ pub struct Reader {
     pub(crate) targets: FxHashSet<String>,
     /// By a script's file and all of its surroundings that it can tell.
     pub(crate) scripts: FxHashMap<(PathBuf, Surroundings), GroupId>,
+    languages: FxHashMap<OsString, Option<Language>>,
     /// What each named file leads to, unless it is a script.
     pub(crate) texts: FxHashMap<PathBuf, Option<GroupId>>,
     pub(crate) unread_texts: Vec<(PathBuf, GroupId)>,
@@ -199,6 +202,11 @@ impl Scope {
 }
 
 impl Reader {
+    /// Every RUN line of a suite may start the same program, so its first line is read once.
+    pub(crate) fn language(&mut self, file: &Path) -> Option<Language> {
+        *self.languages.entry(file.into()).or_insert_with(|| Language::of(file))
+    }
+
     /// A reader with an empty inventory.
     pub fn new(project: &Project<'_>) -> Self {
         let repositories = project.root.ancestors().filter(|root| root.join(".git").exists());
@@ -211,6 +219,7 @@ impl Reader {
             top: repositories.last().unwrap_or(project.root).into(),
             targets: project.targets.iter().cloned().collect(),
             scripts: FxHashMap::default(),
+            languages: FxHashMap::default(),
             texts: FxHashMap::default(),
             unread_texts: Vec::new(),
             is_reading_texts: false,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::Capabilities;
-use rocsift_references::{Project, Reached, Reader, Scope, is_header, reached_by};
+use rocsift_references::{Bound, Project, Reached, Reader, Scope, is_header, reached_by};
 
 /// What the scripts and probes of the configure step read.
 #[derive(Debug, Default)]
@@ -14,13 +14,15 @@ pub(super) struct Onward {
 
 impl Onward {
     /// Follows the files among `handed`, looking in the folders among them.
-    pub(super) fn of(handed: Vec<PathBuf>, root: &Path) -> Self {
+    pub(super) fn of(handed: Vec<PathBuf>, root: &Path, bounds: &[Bound]) -> Self {
         let (folders, files): (Vec<_>, Vec<_>) = handed.into_iter().partition(|path| path.is_dir());
         let mut reader = Reader::new(&Project::new(root));
         let mut scope = Scope::of_step(&root.join("CMakeLists.txt"), root);
         scope.extend_python_path(folders);
         files.into_iter().for_each(|file| reader.path(&mut scope, file));
-        Self { reached: Reached::of(&reader.inventory, &scope.finish()), root: root.into() }
+        let mut uses = scope.finish();
+        reader.close(bounds, [&mut uses].into_iter());
+        Self { reached: Reached::of(&reader.inventory, &uses), root: root.into() }
     }
 
     pub(super) fn reads(&self, path: &Path) -> bool {

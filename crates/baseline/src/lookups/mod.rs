@@ -7,6 +7,7 @@ mod pattern;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use rocsift_references::Bound;
 use rocsift_syntax::cmake::{self, Statement};
 use rustc_hash::FxHashSet;
 
@@ -36,8 +37,8 @@ pub struct Lookups {
 }
 
 impl Lookups {
-    /// Reads these CMake files.
-    pub fn of(scripts: &[PathBuf]) -> Self {
+    /// Reads these CMake files. `bounds` close the calls of the scripts that they run.
+    pub fn of(scripts: &[PathBuf], bounds: &[Bound]) -> Self {
         let parsed: Vec<_> =
             scripts.iter().map(|script| cmake::statements(&disk::text(script))).collect();
         let code = Code::new(scripts, &parsed);
@@ -50,7 +51,8 @@ impl Lookups {
         handed.dedup();
         let root =
             scripts.iter().filter_map(|it| it.parent()).min_by_key(|it| it.as_os_str().len());
-        lookups.onward = root.map(|root| handed::Onward::of(handed, root)).unwrap_or_default();
+        lookups.onward =
+            root.map(|root| handed::Onward::of(handed, root, bounds)).unwrap_or_default();
 
         let vague = lookups.read.extract_if(.., |glob| glob.is_vague);
         let (unknown, with_ending): (Vec<_>, Vec<_>) = vague.partition(|it| it.ending.is_empty());
@@ -232,7 +234,8 @@ mod tests {
             file(GLOB_RECURSE sources RELATIVE ${somewhere} ${PROJECT_SOURCE_DIR}/src/*.c ${anything})";
         let module = "function(version_of path other)\n file(STRINGS ${path} line)\n file(READ ${odd}.c t)\n endfunction()";
         let dir = Scratch::with(&[("CMakeLists.txt", top), ("cmake/version.cmake", module)]);
-        let lookups = Lookups::of(&[dir.path("CMakeLists.txt"), dir.path("cmake/version.cmake")]);
+        let lookups =
+            Lookups::of(&[dir.path("CMakeLists.txt"), dir.path("cmake/version.cmake")], &[]);
         let which = |holds: &dyn Fn(&Path) -> bool| {
             let names =
                 ["include/version.h", "unused.h", "kernels/a.cl", "config.h", "src/x/a.c", "b.c"];

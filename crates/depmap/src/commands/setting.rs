@@ -69,7 +69,8 @@ impl<'m> Setting<'m> {
         let inputs: FxHashSet<_> = inputs.flat_map(|path| links.names(&path)).collect();
         let is_script =
             |path: &&PathBuf| path.starts_with(self.repository.root()) && is_listfile(path);
-        let lookups = Lookups::of(&inputs.iter().filter(is_script).cloned().collect::<Vec<_>>());
+        let lookups =
+            Lookups::of(&inputs.iter().filter(is_script).cloned().collect::<Vec<_>>(), &[]);
         // A folder beside the project that the build reads from is no other project.
         let known = self.files.names.keys().chain(&inputs);
         let used: FxHashSet<_> = known.filter_map(|path| self.sibling(path)).collect();

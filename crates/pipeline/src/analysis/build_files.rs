@@ -29,7 +29,7 @@ impl BuildFiles {
         let own = inputs.iter().filter(|path| is_own(project, tree, path) && is_script(path));
         let mut scripts: Vec<_> = own.cloned().collect();
         scripts.sort();
-        Self { inputs, lookups: Lookups::of(&scripts) }
+        Self { inputs, lookups: Lookups::of(&scripts, &crate::bounds::Bounds::of(project).on_code) }
     }
 
     /// The declared inputs that lie in the repository.

@@ -1,5 +1,7 @@
 //! Finds the files that a program's arguments name.
 
+use std::borrow::Cow;
+
 use rocsift_inventory::{Capabilities, Use};
 use rocsift_syntax::shell::response_words;
 use rocsift_syntax::text::{self, file_name};
@@ -17,7 +19,7 @@ impl Reader {
         args: &[String],
         can: Capabilities,
     ) {
-        for (at, arg) in args.iter().enumerate() {
+        for (at, arg) in without_patterns(name, args).iter().enumerate() {
             if arg.len() > 1 && !arg.contains('=') && Program::named(file_name(arg)).takes_over() {
                 return self.command(scope, &args[at..]);
             }
@@ -41,6 +43,7 @@ impl Reader {
         if name == "find" && args.iter().any(|arg| arg.starts_with("-exec")) {
             scope.call(name, Capabilities::ALL);
         }
+        let args = without_patterns(name, args);
         let compares = matches!(name, "[" | "[[" | "test");
         for (at, arg) in args.iter().enumerate() {
             let asks = || {
@@ -103,6 +106,31 @@ impl Reader {
         scope.names_output |= !found.is_empty();
         scope.uses.extend(found);
     }
+}
+
+/// The arguments, less the words with wildcards in the script of `sed` or `awk` and the expression
+/// of `grep`. Such a script can name a file, but `.*` in it stands for none.
+fn without_patterns<'a>(name: &str, args: &'a [String]) -> Cow<'a, [String]> {
+    if !matches!(name, "sed" | "awk" | "gawk" | "grep" | "egrep") {
+        return args.into();
+    }
+    let has_own_option = |arg: &String| match arg.strip_prefix("--") {
+        Some(long) => ["exp", "reg", "file", "source"].iter().any(|it| long.starts_with(it)),
+        None => arg.starts_with('-') && arg.contains(['e', 'f']),
+    };
+    let first = args.iter().position(|arg| !arg.starts_with('-'));
+    let first = first.filter(|_| !args.iter().any(has_own_option));
+    let is_script = |at: usize| {
+        let follows_e = |it: &str| matches!(it, "-e" | "-ne" | "-Ee" | "-re");
+        Some(at) == first || at > 0 && follows_e(&args[at - 1])
+    };
+    let may_be_file =
+        |word: &&str| word.contains(char::is_alphanumeric) && !word.contains(['*', '?', '[', '{']);
+    let words = |(at, arg): (usize, &'a String)| match is_script(at) {
+        true => arg.split([' ', '"', ';', '\n']).filter(may_be_file).collect(),
+        false => vec![arg.as_str()],
+    };
+    args.iter().enumerate().flat_map(words).map(String::from).collect()
 }
 
 /// Every part of a word that could be a path: the word, the value of `--opt=value` or `-Ivalue`,

@@ -133,7 +133,7 @@ impl Reader {
         // ctest also looks in `Debug/` and the like, and the search path may be set elsewhere.
         if files.is_empty() && kind == Program::Stranger && !name.contains('*') {
             files = self.ending_in(word);
-            files.retain(|file| self.disk().is_output(file) || Language::of(file).is_some());
+            files.retain(|file| self.disk().is_output(file) || self.language(file).is_some());
             scope.uses.push(Use::Name(name.into()));
         }
         if files.is_empty() && !is_bare && kind == Program::Stranger {
@@ -145,7 +145,7 @@ impl Reader {
         let mut owner = Owner::Machine;
         for file in files {
             let is_output = self.disk().is_output(&file);
-            let language = Language::of(&file);
+            let language = self.language(&file);
             owner = if is_output && language.is_none() { Owner::Binary } else { Owner::Script };
             match language {
                 None if !is_output && is_text(&file) => self.script(scope, &file, Language::Shell),

@@ -30,6 +30,11 @@ fn each_call_opens_its_own_capability() {
         (r#"dlsym(library, "nvrtcCompileProgram");"#, "c"),
         (r#"FILE *f = fopen(path, "rb");"#, "o"),
         ("int fd = ::open(path, O_RDONLY);", "o"),
+        ("int fd = (open)(path, 0);", "o"),
+        ("struct ops ops = {open};", "o"),
+        ("open(path, is_out ? O_WRONLY : O_RDONLY);", "o"),
+        ("openat64(dir, path, 0);", "o"),
+        (r#"std::ifstream a("/dev/null"), b(path);"#, "o"),
         ("std::ifstream in{path};", "o"),
         ("struct A { std::ifstream in; A(S p) : in(p) {} };", "o"),
         ("std::ifstream in; in.open(path);", "o"),
@@ -108,6 +113,7 @@ fn fortran() {
     ] {
         check("a.f90", code, &one_of_each(can));
     }
+    check("a.f", "      OPEN(10,\n     & FILE=NAME)", &one_of_each("o"));
     check("a.F90", "open(10, file='data/a.txt')", &[("+data/a.txt", ""), ("-data/b.txt", "")]);
     check("a.f90", "include 'io.fi'", &[("?io.fi", "open(10, file=name)"), ("?a.txt", "")]);
 }

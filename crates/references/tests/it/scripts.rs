@@ -36,6 +36,21 @@ fn each_command_opens_its_own_capability() {
 }
 
 #[test]
+fn a_regular_expression_is_no_pattern_of_files() {
+    let files = [("+in/a.txt", ""), ("-b.csv", ""), ("-s/c", "")];
+    for line in [
+        "sed 's,.*/,,' in/*.txt",
+        "sed -n -e 's/.*//' -e '*/p' in/a.txt",
+        "sed '/x*/r in/a.txt'",
+        "grep -q '*' in/*.txt",
+        "grep -f in/*.txt",
+        "awk '/a*/ { getline < \"in/a.txt\" }'",
+    ] {
+        check_line(line, &files);
+    }
+}
+
+#[test]
 fn plain_variables_and_the_scripts_own_folder_are_resolved() {
     for line in [
         r#"cat "$(dirname "$0")/../data/a.txt""#,
