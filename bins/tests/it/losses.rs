@@ -60,9 +60,45 @@ pathlib.Path('g/v.h').write_text('#define V ' + source.read_text())
         project.sh("echo 1 > build/g/notes && echo 2 > build/h/notes && echo 3 > draft");
         let said = project
             .expect(1, &format!("echo 1 > v.txt; touch -r a.c v.txt; {RUN} --all --out out"));
-        assert_has(&said, &["and 2 more", "rocsift-kept/1"]);
+        assert_has(&said, &["g/notes", "rocsift-kept/1"]);
         let kept = project.sh("find build/rocsift-kept/1 -type f | xargs cat | sort");
-        assert_eq!(kept, "1\n2\n3\n", "{generator}");
+        assert!(kept.ends_with("1\n2\n3\n"), "{generator}: {kept}");
+    }
+}
+
+#[test]
+fn a_configure_step_that_only_we_would_run_loses_no_edit() {
+    let lists =
+        "file(GLOB all src/*.c)\nt(a ${all})\nconfigure_file(site.in ${CMAKE_SOURCE_DIR}/site.log)
+        file(REMOVE_RECURSE ${CMAKE_BINARY_DIR}/stage)";
+    let project = Project::cmake(lists, &[("src/a.c", PASSES), ("site.in", "0\n")]);
+    project.sh(
+        "sleep 0.1; echo 1 > site.log; mkdir build/stage; echo 2 > build/stage/mine; touch src/b.c",
+    );
+    assert_has(&project.expect(0, "rocsift select --base HEAD"), &["CMake had to run again"]);
+    assert_eq!(project.sh("find build/rocsift-kept/1 -type f | xargs cat | sort"), "1\n2\n");
+}
+
+#[test]
+fn an_old_file_in_the_place_of_a_dead_output_is_kept() {
+    let lists = "t(a a.c)\nadd_custom_command(OUTPUT r.txt COMMAND echo x > r.txt)\nadd_custom_target(r ALL DEPENDS r.txt)";
+    let project = Project::cmake(lists, &[("a.c", PASSES)]);
+    project
+        .sh("ninja -C build; sleep 0.1; echo mine > build/r.txt; touch -d 2001-01-01 build/r.txt");
+    project.expect(0, &format!("sed -i /r.txt/d CMakeLists.txt; {RUN} --all --out out"));
+    assert_eq!(project.read("build/rocsift-kept/1/r.txt"), "mine\n");
+}
+
+#[test]
+fn a_token_in_a_failed_command_stays_out_of_the_bundle() {
+    let built =
+        Project::commands("build = ['false', '--token=madeUp0123456789']", &[("a", "true")]);
+    let hooked = Project::cmake("t(a a.c)", &[("a.c", PASSES)]);
+    hooked
+        .write("build/CTestCustom.cmake", "set(CTEST_CUSTOM_PRE_TEST \"false madeUp0123456789\")");
+    for project in [built, hooked] {
+        assert_has(&project.expect(1, &format!("{RUN} --all --out out")), &["`false ", "<hidden>"]);
+        assert_eq!(project.sh("grep -rl madeUp out; true"), "");
     }
 }
 

@@ -8,6 +8,7 @@ mod gpus;
 mod gtest;
 mod histories;
 mod init;
+mod leftovers;
 mod losses;
 mod machines;
 mod makefiles;

@@ -226,3 +226,57 @@ fn init_proposes_the_google_test_programs_that_ctest_does_not_run() {
     assert_has(&project.read("rocsift.toml"), &["kind = \"gtest\"", "{build}/alone"]);
     assert_eq!(project.selected("--all"), "alone registered");
 }
+
+#[test]
+fn pytest_fails_what_it_would_fail_in_one_session() {
+    let (passes, run) = ("def test_a(): pass\n", "rocsift run --base HEAD --arch none --out out");
+    let refuses_none = "def pytest_collection_modifyitems(items):\n    assert items\n";
+    let project = Project::with(&[
+        ("pytest.ini", "[pytest]\n"),
+        ("conftest.py", refuses_none),
+        ("a/test_x.py", passes),
+    ]);
+    project.write("b/test_y.py", passes);
+    project.expect(0, run);
+    assert_has(
+        &project.expect(1, &format!("mv b/test_y.py b/test_x.py; {run}")),
+        &["import file mismatch"],
+    );
+
+    let marked = "import pytest\n@pytest.mark.dependency()\ndef test_a(): pass\n";
+    let project = Project::with(&[("pytest.ini", "[pytest]\n"), ("test_a.py", marked)]);
+    let asks = "from pytest_dependency import depends\ndef test_b(request):\n    \
+                depends(request, ['test_a.py::test_a'], scope='session')\n    assert False\n";
+    project.write("test_b.py", asks);
+    project.expect(1, run);
+
+    let project = Project::with(&[
+        ("pytest.ini", "[pytest]\naddopts = --cov=m --cov-fail-under=100\npythonpath = .\n"),
+        ("m.py", "def f():\n    return 1\n"),
+        ("test_a.py", "import m\ndef test_a(): pass\n"),
+        ("test_b.py", "import m\ndef test_b(): m.f()\n"),
+    ]);
+    assert_has(&project.expect(1, &format!("rm test_b.py; {run}")), &["coverage"]);
+}
+
+#[test]
+fn a_hangup_stops_the_run_like_an_interrupt() {
+    let tests = "add_test(up true)\nadd_test(down touch down)\nadd_test(a sh -c \"touch begun; sleep 60\")
+        set_tests_properties(up PROPERTIES FIXTURES_SETUP f)\nset_tests_properties(down PROPERTIES FIXTURES_CLEANUP f)
+        set_tests_properties(a PROPERTIES FIXTURES_REQUIRED f)";
+    let project = ctest("", tests);
+    let mut run = project.shell(&format!("exec env --default-signal=HUP {RUN}")).spawn().unwrap();
+    project.wait_for("build/begun");
+    project.sh(&format!("kill -HUP {}", run.id()));
+    assert_eq!(run.wait().unwrap().code(), Some(129));
+    assert!(project.path("build/down").exists());
+}
+
+#[test]
+fn a_compile_error_that_speaks_of_a_full_disk_is_no_fault_of_the_machine() {
+    let project = Project::cmake(
+        "t(a a.c)",
+        &[("a.c", "int main(void) { return \"No space left on device\" * 2; }\n")],
+    );
+    project.expect(1, "rocsift run --all --arch none --out out");
+}

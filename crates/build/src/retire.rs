@@ -1,6 +1,7 @@
 //! Moves aside what an earlier build made and today's does not. A test that found such a plug-in
 //! or helper would pass here, and fail on a fresh tree.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -76,8 +77,8 @@ pub fn retire_dead_outputs(
     };
     let copies =
         gone.iter().flat_map(|file| graph.copies().filter_map(move |it| copy_of(file, it)));
+    let built = LazyCell::new(|| Spans::logged(&log, build_dir));
     for copy in copies.filter(|copy| copy.is_file() && !is_supplied(copy)) {
-        let built = Spans::of(log.iter().map(|(_, entry)| Span::of(entry, [].into_iter())));
         doubtful.extend((!built.wrote(&copy)).then(|| copy.clone()));
         dead.insert(copy);
     }

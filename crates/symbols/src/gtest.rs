@@ -18,7 +18,7 @@ const REGISTERING: [&str; 6] = [
     "__cxx_global_var_init",
     "__static_initialization_and_destruction_",
     "13AddToRegistryEv",
-    "_EvalGenerator_",
+    "_EvalGenerat",
 ];
 
 /// The starts of the names of GoogleTest's functions that only fill its registry.

@@ -31,6 +31,7 @@ struct Case : testing::Test {
     if (has(name, ".fails") || has(name, ".forges")) FAIL() << "as told";
     if (has(name, ".skips")) GTEST_SKIP() << "no fp8";
     if (has(name, ".crashes")) abort();
+    if (has(name, ".closes")) for (int fd = 3; fd < 64; fd++) close(fd);
     if (has(name, ".exits")) exit(0);
     if (has(name, ".hangs") && !std::ifstream(mark + ".go")) std::ofstream(mark).flush(), pause();
     if (has(name, ".flaky") && !std::ifstream(mark)) std::ofstream(mark).flush(), ADD_FAILURE();
@@ -56,5 +57,6 @@ int main(int argc, char **argv) {
   if (has(how, "silent")) delete listeners.Release(listeners.default_result_printer());
   int status = RUN_ALL_TESTS();
   if (has(how, "twice")) status |= RUN_ALL_TESTS();
+  if (has(how, "sanitized")) return puts("SUMMARY: AddressSanitizer: 9 byte(s) leaked in 1 allocation(s).") > 0;
   return has(how, "leaks") ? 23 : has(how, "swallows") ? 0 : status;
 }

@@ -34,6 +34,7 @@ fn a_program_is_judged_by_more_than_its_exit_status() {
         ("A.skips", "", 0, "skipped: A.skips=skipped"),
         ("A.passes", "leaks", 1, "failed: A.passes=passed"),
         ("A.fails", "swallows", 1, "failed: A.fails=failed"),
+        ("A.closes A.passes", "", 0, "passed: A.closes=passed A.passes=passed"),
         ("A.forges", "", 1, "failed: A.forges=failed"),
         ("A.passes", "twice", 0, "passed: A.passes=passed"),
         ("A.DISABLED_passes", "", 1, "skipped: "),
@@ -130,4 +131,21 @@ fn a_resumed_run_goes_on_after_the_last_case() {
         "failed: A.fails=failed A.hangs=passed A.passes=passed B.passes=passed"
     );
     assert_eq!(project.usage()[0], 5);
+}
+
+#[test]
+fn a_program_that_runs_whole_cannot_hide_an_early_exit_or_a_failure() {
+    let tests = "add_test(brief env UNIT --gtest_brief=1 --gtest_filter=A.exits)
+        add_test(shell sh -c \"UNIT --gtest_filter=A.exits\")
+        add_test(one UNIT --gtest_filter=A.fails)";
+    let project = ctest("A.exits A.fails", "swallows", "", tests);
+    project.expect(1, RUN);
+    assert_eq!(project.results("out"), "brief=crashed one=failed shell=crashed");
+}
+
+#[test]
+fn a_quarantined_case_does_not_excuse_a_leak() {
+    for (main, status) in [("", 0), ("sanitized", 1)] {
+        gtest("A.fails A.passes", main, "[[quarantine]]\ntests = ['A.fails']").expect(status, RUN);
+    }
 }

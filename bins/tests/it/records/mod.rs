@@ -2,6 +2,7 @@
 
 mod building;
 mod code;
+mod hidden;
 mod jobs;
 mod kinds;
 mod store;

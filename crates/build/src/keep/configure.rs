@@ -12,7 +12,7 @@ use rocsift_sys::{last_change, modified};
 use super::Kept;
 use super::risk::is_tools_own;
 use crate::ledger::files_in;
-use crate::ledger::runs::{Span, Spans};
+use crate::ledger::runs::Spans;
 use crate::{Error, Observer};
 
 /// One of these is the last file that a configure step writes.
@@ -51,7 +51,7 @@ impl ForcedConfigure<'_> {
         let (written, changed) = (latest(modified), latest(last_change));
         let log = BuildLog::load(&self.build_dir.join(".ninja_log")).unwrap_or_default();
         let outputs: BTreeSet<_> = log.iter().map(|(it, _)| absolute(self.build_dir, it)).collect();
-        let built = Spans::of(log.iter().map(|(_, entry)| Span::of(entry, [].into_iter())));
+        let built = Spans::logged(&log, self.build_dir);
 
         let status = self.repository.and_then(|it| it.status(self.build_dir).ok());
         let is_tools = |path: &Path| MARKS.iter().any(|mark| path.join(mark).exists());

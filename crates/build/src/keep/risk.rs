@@ -50,13 +50,13 @@ impl<'g> AtRisk<'g> {
             return Self::default();
         }
         let (committed, mut near) = (committed(sources), BTreeMap::new());
-        let theirs = Spans::of(generators.iter().map(|(_, run)| run.span));
+        let theirs = Spans::of(generators.iter().map(|(_, run)| run.certain_span()));
         for (&edge, run) in generators {
             let files = near_files(setting, graph, manifest.edge(edge), run).into_iter();
             let files = files.filter(|file| !committed.contains(file) && !theirs.wrote(file));
             near.extend(files.map(|file| (file, run.name)));
         }
-        let all = Spans::of(runs.values().map(|run| run.span));
+        let all = Spans::of(runs.values().map(Run::certain_span));
         let is_made = |file: &Path| graph.writer(file).is_some() || all.wrote(file);
         Self { near, far: far_files(graph.build_dir(), sources, is_made) }
     }

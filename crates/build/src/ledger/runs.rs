@@ -64,6 +64,10 @@ impl Run<'_> {
     pub(crate) fn id(&self) -> RunId {
         (self.entry.mtime, self.entry.start_ms, self.entry.end_ms)
     }
+
+    pub(crate) fn certain_span(&self) -> Span {
+        self.span.until(self.outputs.iter().map(|(_, written)| written.time).max())
+    }
 }
 
 impl Span {
@@ -75,6 +79,13 @@ impl Span {
         } else {
             Self { start: time, end: time + duration }
         }
+    }
+
+    /// The part that surely lies within the step. Its end is an estimate, so someone else may have
+    /// written a file just before that, but not before the step wrote its last output.
+    pub(crate) fn until(self, last_output: Option<SystemTime>) -> Self {
+        let end = last_output.filter(|&time| self.holds(time)).unwrap_or(self.end - CLOCK_SLACK);
+        Self { end: end - Duration::from_nanos(1), ..self }
     }
 
     pub(crate) fn holds(self, time: SystemTime) -> bool {
@@ -105,7 +116,7 @@ pub(crate) struct Spans(Vec<Span>);
 
 impl Spans {
     pub(crate) fn of(spans: impl Iterator<Item = Span>) -> Self {
-        let mut spans: Vec<_> = spans.collect();
+        let mut spans: Vec<_> = spans.filter(|span| span.start <= span.end).collect();
         spans.sort_by_key(|span| span.start);
         spans.dedup_by(|next, last| {
             let overlaps = next.start <= last.end;
@@ -113,6 +124,14 @@ impl Spans {
             overlaps
         });
         Self(spans)
+    }
+
+    /// The times at which the steps of a log surely ran.
+    pub(crate) fn logged(log: &BuildLog, build_dir: &Path) -> Self {
+        Self::of(log.iter().map(|(output, entry)| {
+            let written = rocsift_sys::modified(&build_dir.join(output));
+            Span::of(entry, written.into_iter()).until(written)
+        }))
     }
 
     pub(crate) fn is_empty(&self) -> bool {

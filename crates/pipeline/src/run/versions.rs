@@ -142,11 +142,12 @@ fn refuse_if_unexplained(
 
 fn hidden_defaults(drift: &Drift, dir: &str) -> String {
     let names = Vec::from_iter(drift.defaults.iter().map(String::as_str));
-    let preset =
-        drift.preset.as_ref().map(|name| format!("--preset {name} -B ")).unwrap_or_default();
+    // In one command, `-U` would also remove what the preset has just set.
+    let preset = drift.preset.as_ref().map(|name| format!(" && cmake --preset {name} -B {dir}"));
+    let preset = preset.unwrap_or_default();
     format!(
         "the default of {} has changed, but the cache in {dir} still holds the old one, and it does \
-         not tell whether you asked for that. Take the new default with `cmake -U {} {preset}{dir}`, or \
+         not tell whether you asked for that. Take the new default with `cmake -U {} {dir}{preset}`, or \
          configure a fresh build tree with the options that you want",
         names.join(", "),
         names.join(" -U ")

@@ -137,7 +137,10 @@ impl<'a> Linker<'a> {
                     hasher.bytes(symbol.name).bytes(version).number(symbol.binding.into());
                     node.imports.push(index);
                     if symbol.is_placed() {
-                        self.follow(symbol.address, Use::Access(0), &mut hasher, &mut node);
+                        // A label with no size may mark the end of what comes before it.
+                        let is_label = symbol.size == 0 && !symbol.is_function();
+                        let usage = if is_label { Use::Address } else { Use::Access(0) };
+                        self.follow(symbol.address, usage, &mut hasher, &mut node);
                     } else if symbol.is_defined() {
                         hasher.number(symbol.address);
                     }

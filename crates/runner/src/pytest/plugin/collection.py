@@ -68,7 +68,8 @@ class Collection:
                 self.import_namesake(path)
                 items = [item for file in self.put_off.pop(path) for item in session.genitems(file)]
                 session.items = items
-                config.hook.pytest_collection_modifyitems(session=session, config=config, items=items)
+                if items:
+                    config.hook.pytest_collection_modifyitems(session=session, config=config, items=items)
                 config.hook.pytest_collection_finish(session=session)
             session.testscollected += len(session.items)
             self.collected.setdefault(path, []).extend(session.items)

@@ -1,0 +1,115 @@
+//! What earlier versions of a project leave in a tree: cached answers, copies and inner builds.
+
+use crate::project::{FAILS, PASSES, PRELUDE, Project, assert_has};
+
+const RUN: &str = "rocsift run --arch none --out out";
+const RETURNS_R: &str = "#include <r.h>\nint main(void) { return R; }\n";
+
+/// The project passes, and ends with `status` after a change. Returns what that run printed.
+#[track_caller]
+fn after(project: &Project, change: &str, status: i32) -> String {
+    project.expect(0, &format!("{RUN} --all"));
+    project.sh(&format!("sleep 0.1; {change}; git add -A"));
+    project.expect(status, &format!("{RUN} --base HEAD"))
+}
+
+#[test]
+fn a_cached_answer_that_a_fresh_tree_would_not_have_stops_the_run() {
+    let defines = "t(a a.c)\ntarget_compile_definitions(a PRIVATE ${DEFS})";
+    let a = "int main(void) {\n#ifdef FAST\nreturn 0;\n#endif\nreturn 1; }\n";
+    let internal =
+        Project::cmake(&format!("set(DEFS FAST CACHE INTERNAL \"\")\n{defines}"), &[("a.c", a)]);
+    assert_has(
+        &after(&internal, "sed -i /INTERNAL/d CMakeLists.txt", 2),
+        &["a.c.o", "a fresh build tree"],
+    );
+
+    let lists =
+        "find_path(API r.h PATHS ${CMAKE_SOURCE_DIR}/new ${CMAKE_SOURCE_DIR}/old NO_DEFAULT_PATH)
+        t(a a.c)\ntarget_include_directories(a PRIVATE ${API})";
+    let found = Project::cmake(lists, &[("a.c", RETURNS_R), ("old/r.h", "#define R 0\n")]);
+    assert_has(
+        &after(&found, "mkdir new; echo '#define R 1' > new/r.h", 2),
+        &["`cmake -U API build`"],
+    );
+
+    let preset = r#"{"version": 3, "configurePresets":
+        [{"name": "ci", "generator": "Ninja", "binaryDir": "build", "cacheVariables": {"DEFS": "FAST"}}]}"#;
+    let lists = format!("{PRELUDE}{defines}");
+    let project =
+        Project::with(&[("CMakeLists.txt", &lists), ("a.c", a), ("CMakePresets.json", preset)]);
+    project.sh("cmake --preset ci");
+    let cure = "cmake -U DEFS build && cmake --preset ci -B build";
+    assert_has(&after(&project, "sed -i s/FAST/SLOW/ CMakePresets.json", 2), &[cure]);
+    project.expect(1, &format!("{cure} && {RUN} --base HEAD"));
+}
+
+#[test]
+fn a_copied_file_goes_with_its_original_or_with_the_command_that_copied_it() {
+    let lists = "t(a a.c)
+        add_custom_command(TARGET a POST_BUILD COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_SOURCE_DIR}/data data)";
+    let a = "#include <stdio.h>\nint main(void) { return !fopen(\"data/a.txt\", \"r\"); }\n";
+    for change in ["rm data/a.txt", "sed -i /POST_BUILD/d CMakeLists.txt"] {
+        let project =
+            Project::cmake(lists, &[("a.c", a), ("data/a.txt", "a"), ("data/b.txt", "b")]);
+        assert_has(&after(&project, change, 1), &["data/a.txt"]);
+    }
+}
+
+#[test]
+fn a_header_that_its_generator_no_longer_writes_goes() {
+    let lists =
+        "add_custom_command(OUTPUT stamp COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh DEPENDS gen.sh)
+        add_custom_target(gen DEPENDS stamp)\nt(a a.c)\nadd_dependencies(a gen)
+        target_include_directories(a PRIVATE ${CMAKE_BINARY_DIR})";
+    let script = "for n in r s; do echo '#define R 0' > $n.h; done; sleep 0.05; touch stamp\n";
+    let project = Project::cmake(lists, &[("a.c", RETURNS_R), ("gen.sh", script)]);
+    after(&project, "sed -i 's/r s/r t/' gen.sh", 0);
+    assert_has(&after(&project, "sed -i 's/r t/t/' gen.sh", 1), &["r.h, which its generator"]);
+}
+
+#[test]
+fn an_inner_build_follows_its_sources() {
+    let lists = "include(ExternalProject)
+        ExternalProject_Add(sub SOURCE_DIR ${CMAKE_SOURCE_DIR}/sub BINARY_DIR sub INSTALL_COMMAND \"\")
+        add_test(NAME a COMMAND ${CMAKE_BINARY_DIR}/sub/a)";
+    let inner = format!(
+        "{PRELUDE}option(BAD \"\" OFF)\nt(a a.c)\nif(BAD)\nset_property(TARGET a PROPERTY SOURCES b.c)\nendif()"
+    );
+    for change in
+        ["sed -i s/OFF/ON/ sub/CMakeLists.txt", "cp sub/b.c sub/a.c; touch -d 2001-01-01 sub/a.c"]
+    {
+        let files = [("sub/CMakeLists.txt", &*inner), ("sub/a.c", PASSES), ("sub/b.c", FAILS)];
+        let project = Project::cmake(lists, &files);
+        after(&project, change, 1);
+        assert_eq!(project.results("out"), "a=failed", "{change}");
+    }
+}
+
+#[test]
+fn a_new_archive_is_unpacked_and_edits_to_the_old_one_are_kept() {
+    let lists = "include(FetchContent)\nFetchContent_Declare(dep URL ${CMAKE_SOURCE_DIR}/dep.tar)
+        FetchContent_MakeAvailable(dep)\nt(a a.c)\ntarget_include_directories(a PRIVATE ${dep_SOURCE_DIR})";
+    let project =
+        Project::with(&[("CMakeLists.txt", &format!("{PRELUDE}{lists}")), ("a.c", RETURNS_R)]);
+    let pack = |r: u8| {
+        format!("mkdir -p out-dep; echo '#define R {r}' > out-dep/r.h; tar -cf dep.tar out-dep")
+    };
+    project.sh(&format!("{}; git add -A; git commit -qm dep; cmake -G Ninja -B build", pack(0)));
+    after(&project, &format!("echo fix > build/_deps/dep-src/fix.txt; {}", pack(1)), 1);
+    assert_eq!(project.read("build/rocsift-kept/1/_deps/dep-src/fix.txt"), "fix\n");
+}
+
+#[test]
+fn a_run_does_not_resume_after_an_ignored_input_or_a_gpu_variable_has_changed() {
+    let a =
+        "#include <stdio.h>\nint main(void) { return fgetc(fopen(\"../n.log\", \"r\")) - '0'; }\n";
+    let (project, resume) =
+        (Project::cmake("t(a a.c)", &[("a.c", a)]), format!("{RUN} --all --resume"));
+    project.expect(0, &format!("echo 0 > n.log; {resume} && {resume}"));
+    assert_has(&project.expect(2, &format!("HSA_XNACK=1 {resume}")), &["variables"]);
+    assert_has(
+        &project.expect(2, &format!("sleep 0.1; echo 1 > n.log; {resume}")),
+        &["n.log has changed"],
+    );
+}
