@@ -64,7 +64,9 @@ class Dependencies:
             return
         marker = item.get_closest_marker("dependency")
         if marker is not None:
-            yield from self.named(item, marker.kwargs.get("depends") or [], marker.kwargs.get("scope", "module"))
+            yield from self.named(
+                item, marker.kwargs.get("depends") or [], marker.kwargs.get("scope", "module")
+            )
         # The case may also call `depends` while it runs.
         code = getattr(getattr(item, "function", None), "__code__", None)
         if code is not None and "depends" in code.co_names:
