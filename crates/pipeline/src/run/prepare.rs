@@ -253,8 +253,11 @@ impl Preparation<'_> {
         let outputs =
             graph.map(|graph| building::still_owed(graph, &plan, &catalog, &settled, unreported));
         let outputs = outputs.unwrap_or_default();
-        let opened =
-            self.options.resume.then(|| resume::opened_names(&suites, graph)).unwrap_or_default();
+        let opened = if self.options.resume {
+            resume::opened_names(&suites, graph)
+        } else {
+            Default::default()
+        };
         drop((catalog, building));
         let others = tree.filter(|_| !outputs.is_empty() && !request.tests_only);
         let others = others.map(|tree| building::OtherTargets { tree, outputs });
