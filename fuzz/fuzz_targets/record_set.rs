@@ -14,6 +14,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         findings: &findings,
         definition: None,
         is_defined_as: &|_, _| true,
+        takes_more_gpus: false,
         is_built: true,
         rebuilds_outputs: false,
         rebuilds_anything: false,

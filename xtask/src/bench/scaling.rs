@@ -27,8 +27,8 @@ pub(super) fn rows(bench: &Bench<'_>) -> Result<Vec<Row>> {
         ours: large.to_string(),
         peer: format!("a tenth of it: {small}"),
         result: format!("{cpu} CPU, {wall} wall, {memory} memory; {} cores busy", rounded(busy)),
-        target: "at most 12×; three quarters of the cores busy",
-        met: growth.iter().all(|&times| times <= 12.0) && busy >= 0.75 * cores() as f64,
+        target: "at most 11×; three quarters of the cores busy",
+        met: growth.iter().all(|&times| times <= 11.0) && busy >= 0.75 * cores() as f64,
     }])
 }
 

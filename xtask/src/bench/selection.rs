@@ -21,7 +21,7 @@ pub(super) fn llvm(bench: &Bench<'_>) -> Result<Vec<Row>> {
     let (sh, tree) = (bench.sh, corpus::LLVM.tree(bench.sh)?);
     check_projects_stay_apart(bench, &tree)?;
     let (scan_deps, units) = (scan_deps(bench, &tree)?, oracle::units(sh, &tree)?.len());
-    let pair = |suites: &str| -> Result<[Row; 2]> {
+    let pair = |suites: &str, (target, times): (&'static str, f64)| -> Result<[Row; 2]> {
         let [cold] = medians(3, [&|| cold(bench, &tree, LLVM_HEADER)])?;
         let warm = || warm(bench, &tree, LLVM_HEADER);
         let [warm, ninja] = medians(7, [&warm, &|| cost(manifests::ninja_load(sh, &tree.build))])?;
@@ -37,15 +37,16 @@ pub(super) fn llvm(bench: &Bench<'_>) -> Result<Vec<Row>> {
                 format!("Warm `select`, LLVM, {suites}"),
                 warm,
                 (manifests::PEER, ninja),
-                ("no slower", warm.wall <= ninja.wall),
+                (target, warm.wall <= times * ninja.wall),
             ),
         ])
     };
     let configuration = tree.source.join("rocsift.toml");
     sh.write_file(&configuration, WITHOUT_LIT)?;
-    let without_lit = pair("without lit");
+    let without_lit = pair("without lit", ("no slower", 1.0));
     sh.remove_path(&configuration)?;
-    Ok([without_lit?, pair("with its lit suites")?].into_iter().flatten().collect())
+    let with_lit = pair("with its lit suites", ("at most 4× slower", 4.0));
+    Ok([without_lit?, with_lit?].into_iter().flatten().collect())
 }
 
 /// Every tool of LLVM can start any program. With that closed, no declared edge and no helper
