@@ -26,11 +26,13 @@ pub(super) enum Event {
     Signal(i32),
     /// It has started another program.
     Exec,
+    /// It has a new child or thread.
+    Fork,
     /// It waits for a child with which it shares its memory.
     Vfork,
     /// A signal has stopped its whole process.
     Suspended,
-    /// It is new, or has a new child, or we have interrupted it.
+    /// It is new, or we have interrupted it.
     Other,
 }
 
@@ -51,6 +53,7 @@ pub(super) fn wait(block: bool) -> Option<(Task, Event)> {
         _ if !libc::WIFSTOPPED(status) => Event::Ended,
         (0, signal) => Event::Signal(signal),
         (libc::PTRACE_EVENT_EXEC, _) => Event::Exec,
+        (libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_CLONE, _) => Event::Fork,
         (libc::PTRACE_EVENT_VFORK, _) => Event::Vfork,
         (libc::PTRACE_EVENT_STOP, signal) if signal != libc::SIGTRAP => Event::Suspended,
         _ => Event::Other,
@@ -108,8 +111,9 @@ impl Task {
         self.set_word(address & !7, u64::from_le_bytes(bytes))
     }
 
-    /// The id that it had before its last `exec`, which makes any thread the main one.
-    pub(super) fn former(self) -> io::Result<Self> {
+    /// The other task of its last event: a new child, or the id that it had before an `exec`, which
+    /// makes any thread the main one.
+    pub(super) fn other(self) -> io::Result<Self> {
         Ok(Self(self.ask(libc::PTRACE_GETEVENTMSG, 0)?[0] as i32))
     }
 

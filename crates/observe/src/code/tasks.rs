@@ -25,6 +25,8 @@ pub(super) struct Tasks {
     spaces: FxHashMap<Task, Space>,
     /// Those that cannot stop until their child has started another program.
     vforking: FxHashSet<Task>,
+    /// New ones that we trace, and that have not stopped yet.
+    awaited: FxHashSet<Task>,
     /// Why we are letting go of every task, if we are.
     leaving: Option<Lapse>,
     executed: Executed,
@@ -41,19 +43,29 @@ enum Trap {
 
 impl Tasks {
     pub(super) fn new(catalog: Arc<Catalog>) -> Self {
-        let (leaders, spaces, vforking, executed) = Default::default();
-        Self { catalog, leaders, spaces, vforking, leaving: None, executed, disturbance: None }
+        let (leaders, spaces, vforking, awaited, executed, leaving, disturbance) =
+            Default::default();
+        Self { catalog, leaders, spaces, vforking, awaited, leaving, executed, disturbance }
     }
 
     /// Deals with an event, and lets the task go on. If it is a debugger, it is returned instead.
     pub(super) fn handle(&mut self, task: Task, event: Event) -> Option<Task> {
         self.vforking.remove(&task);
+        self.awaited.remove(&task);
+        if matches!(event, Event::Fork | Event::Vfork)
+            && let Ok(child) = task.other()
+        {
+            // The child's own stop may come first, and we may have let it go since.
+            let is_traced = || status(child, "TracerPid:").is_some_and(|id| id != "0");
+            self.awaited
+                .extend((!self.leaders.contains_key(&child) && is_traced()).then_some(child));
+        }
         if event == Event::Ended {
             self.leaders.remove(&task);
             self.spaces.remove(&task);
             return None;
         } else if event == Event::Exec {
-            _ = task.former().map(|former| self.leaders.remove(&former));
+            _ = task.other().map(|former| self.leaders.remove(&former));
             self.leaders.insert(task, task);
             self.spaces.insert(task, Space::default());
             self.load(task);
@@ -100,7 +112,8 @@ impl Tasks {
     }
 
     pub(super) fn holds_other_than(&self, task: Task) -> bool {
-        self.leaders.keys().any(|other| *other != task && !self.vforking.contains(other))
+        !self.awaited.is_empty()
+            || self.leaders.keys().any(|other| *other != task && !self.vforking.contains(other))
     }
 
     pub(super) fn take(&mut self) -> Executed {

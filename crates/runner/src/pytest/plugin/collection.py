@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import sys
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ class Collection:
     def __init__(self) -> None:
         self.is_serving = False
         self.put_off: dict[Path, list[pytest.File]] = {}
+        self.modules: dict[Path, Any] = {}
         self.collected: dict[Path, list[pytest.Item]] = {}
         self.troubles: list[tuple[Path, pytest.CollectReport]] = []
         # The files of which `-m`, `-k` or a plugin has left a case out.
@@ -77,14 +79,16 @@ class Collection:
 
     def import_namesake(self, path: Path) -> None:
         """pytest refuses a file whose module has the name of another's, once it has imported that."""
-        for other, files in self.put_off.items():
+        self.modules = self.modules or {it: files[0] for it, files in self.put_off.items()}
+        for other, module in self.modules.items():
             is_namesake = other != path and other.name == path.name and module_of(other) == module_of(path)
-            if is_namesake and files[0].config.getoption("importmode") != "importlib":
+            if is_namesake and module.config.getoption("importmode") != "importlib":
+                sys.modules.pop(module_of(path), None)
                 with contextlib.suppress(BaseException):
-                    getattr(files[0], "obj", None)
+                    module._getobj()
                 return
 
 
-def module_of(path: Path) -> list[str]:
+def module_of(path: Path) -> str:
     packages = itertools.takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents)
-    return [path.name, *(package.name for package in packages)]
+    return ".".join(reversed([path.stem, *(package.name for package in packages)]))

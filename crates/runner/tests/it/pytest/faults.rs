@@ -51,7 +51,7 @@ fn trouble_in_collection_is_the_files_result() {
         assert_results(
             &report,
             &[
-                "passed a/test_same.py::test_a",
+                "failed a/test_same.py",
                 "failed b/test_same.py",
                 "failed test_error.py",
                 "crashed test_exit.py",
