@@ -90,7 +90,7 @@ fn triton() {
         ("python/test/unit/language/test_core.py", test),
         ("python/test/unit/language/test_mxfp.py", test),
     ]);
-    project.ok("cmake -G Ninja -B python/build/cmake.linux-x86_64-cpython-3.12");
+    project.ok("cmake -G Ninja -B build/cmake.linux-x86_64-cpython-3.12");
     assert_eq!(
         decided(&project, "--changed opt.c --arch gfx942", "run"),
         ["lit: TRITON :: dot.mlir"]
