@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use rocsift_inventory::{Capabilities, Use};
 use rocsift_syntax::shell::response_words;
-use rocsift_syntax::text::{self, file_name};
+use rocsift_syntax::text::{self, ARGUMENT, UNKNOWN, file_name};
 
 use super::programs::Program;
+use crate::names::glob_in;
 use crate::paths::Fate;
 use crate::{Reader, Scope};
 
@@ -43,7 +44,15 @@ impl Reader {
         if name == "find" && args.iter().any(|arg| arg.starts_with("-exec")) {
             scope.call(name, Capabilities::ALL);
         }
-        let args = without_patterns(name, args);
+        // These go through the tracked files, which git finds by itself.
+        if name == "git"
+            && args.iter().any(|arg| arg == "grep" || arg == "ls-files")
+            && !scope.around.is_step
+        {
+            scope.uses.push(Use::maybe(glob_in(&self.root, "**")));
+        }
+        let implied = walks_working_folder(name, args).then(|| ".".to_owned());
+        let args = [&without_patterns(name, args)[..], implied.as_slice()].concat();
         let compares = matches!(name, "[" | "[[" | "test");
         for (at, arg) in args.iter().enumerate() {
             let asks = || {
@@ -108,6 +117,24 @@ impl Reader {
     }
 }
 
+/// Whether a program that walks folders is given none.
+fn walks_working_folder(name: &str, args: &[String]) -> bool {
+    let (options, operands): (Vec<_>, Vec<_>) = args.iter().partition(|it| it.starts_with('-'));
+    let recurses = |option: &&String| match option.starts_with("--") {
+        true => option.ends_with("recursive"),
+        false => option.contains(['r', 'R']),
+    };
+    match name {
+        "find" => args.first().is_none_or(|it| it.starts_with(['-', '(', '!'])),
+        "du" | "ls" => operands.is_empty(),
+        // A number is the value of an option.
+        "egrep" | "fgrep" | "grep" if options.iter().any(recurses) => {
+            operands.iter().filter(|it| it.parse::<u32>().is_err()).count() <= 1
+        }
+        _ => false,
+    }
+}
+
 /// The arguments, less the words with wildcards in the script of `sed` or `awk` and the expression
 /// of `grep`. Such a script can name a file, but `.*` in it stands for none.
 fn without_patterns<'a>(name: &str, args: &'a [String]) -> Cow<'a, [String]> {
@@ -124,8 +151,10 @@ fn without_patterns<'a>(name: &str, args: &'a [String]) -> Cow<'a, [String]> {
         let follows_e = |it: &str| matches!(it, "-e" | "-ne" | "-Ee" | "-re");
         Some(at) == first || at > 0 && follows_e(&args[at - 1])
     };
-    let may_be_file =
-        |word: &&str| word.contains(char::is_alphanumeric) && !word.contains(['*', '?', '[', '{']);
+    let may_be_file = |word: &&str| {
+        word.contains(|c: char| c.is_alphanumeric() || [UNKNOWN, ARGUMENT].contains(&c))
+            && !word.contains(['*', '?', '[', '{'])
+    };
     let words = |(at, arg): (usize, &'a String)| match is_script(at) {
         true => arg.split([' ', '"', ';', '\n']).filter(may_be_file).collect(),
         false => vec![arg.as_str()],

@@ -14,7 +14,7 @@ fn each_command_opens_its_own_capability() {
         ("timeout -k 1 5 \"$dir/$name\"", "slco"),
         (". \"$lib\"", "slco"),
         ("eval \"$x\"", "slco"),
-        ("ls | xargs cat", "slco"),
+        ("echo x | xargs cat", "slco"),
         ("echo x | sh", "slco"),
         ("perl -e 1", "slco"),
         ("python3 - <<E\nimport os\nE", "slco"),
@@ -24,6 +24,7 @@ fn each_command_opens_its_own_capability() {
         ("cat \"$dir/$name\"", "o"),
         ("x=$(head -n 1 < \"$list\")", "o"),
         ("[ -f \"$x\" ]", "o"),
+        ("grep $words", "o"),
         ("f() { cat \"$1\"; }", "o"),
         ("for x in a b; do cmp $x.in out; done", "o"),
         ("echo $x; [ \"$x\" = 1 ] || exit $N; git -C \"$d\" describe # $TOOL", ""),
@@ -48,6 +49,15 @@ fn a_regular_expression_is_no_pattern_of_files() {
     ] {
         check_line(line, &files);
     }
+}
+
+#[test]
+fn a_walk_with_no_folder_reads_the_working_folder() {
+    for walk in ["ls -l", "du", "find -type f", "grep -rq -m 1 word"] {
+        check_line(&format!("cd in; {walk}"), &[("+in/a.txt", ""), ("-b.txt", "")]);
+    }
+    check_line("! git grep -q word", &[("?in/a.c", "")]);
+    check_line("cd in; grep word; ls sub", &[("+in/sub/a.txt", ""), ("-in/b.txt", "")]);
 }
 
 #[test]
