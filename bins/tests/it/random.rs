@@ -274,7 +274,8 @@ fn check_records(seed: u64) -> (usize, usize) {
         let is_sound = project.try_sh(fresh).status.success();
         let after = sums(&project.sh("ctest --test-dir build-fresh -V; true"));
         let diff = project.sh("git add -A && git diff HEAD");
-        let is_main = rng.bool();
+        // A change that changes nothing leaves the work tree clean, so that records are written.
+        let is_main = rng.bool() || diff.is_empty();
         if is_main {
             project.sh("git commit -qm change --allow-empty");
         }
