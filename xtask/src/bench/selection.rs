@@ -55,7 +55,9 @@ fn check_projects_stay_apart(bench: &Bench<'_>, tree: &Tree) -> Result<()> {
     const SOURCE: &str = "mlir/lib/IR/Builders.cpp";
     let select = tree.rocsift(bench, "select");
     let configuration = tree.source.join("rocsift.toml");
-    bench.sh.write_file(&configuration, "[[bound]]\ntests = ['*']\npaths = []")?;
+    // The second bound closes the calls of the tools that build steps run.
+    let bounds = "[[bound]]\ntests = ['*']\npaths = []\n[[bound]]\ncode = ['**']\npaths = []";
+    bench.sh.write_file(&configuration, bounds)?;
     let names = select.args(["--format", "names", "--changed", SOURCE]).read();
     bench.sh.remove_path(&configuration)?;
     let names = names?;
