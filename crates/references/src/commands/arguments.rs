@@ -51,7 +51,10 @@ impl Reader {
         {
             scope.uses.push(Use::maybe(glob_in(&self.root, "**")));
         }
-        let implied = walks_working_folder(name, args).then(|| ".".to_owned());
+        let is_path = |word: &String| {
+            word.contains('/') || scope.resolve(word).is_some_and(|path| path.exists())
+        };
+        let implied = walks_working_folder(name, args, is_path).then(|| ".".to_owned());
         let args = [&without_patterns(name, args)[..], implied.as_slice()].concat();
         let compares = matches!(name, "[" | "[[" | "test");
         for (at, arg) in args.iter().enumerate() {
@@ -118,7 +121,7 @@ impl Reader {
 }
 
 /// Whether a program that walks folders is given none.
-fn walks_working_folder(name: &str, args: &[String]) -> bool {
+fn walks_working_folder(name: &str, args: &[String], is_path: impl Fn(&String) -> bool) -> bool {
     let (options, operands): (Vec<_>, Vec<_>) = args.iter().partition(|it| it.starts_with('-'));
     let recurses = |option: &&String| match option.starts_with("--") {
         true => option.ends_with("recursive"),
@@ -127,9 +130,10 @@ fn walks_working_folder(name: &str, args: &[String]) -> bool {
     match name {
         "find" => args.first().is_none_or(|it| it.starts_with(['-', '(', '!'])),
         "du" | "ls" => operands.is_empty(),
-        // A number is the value of an option.
+        // Options have values too, so a second word need not be a path.
         "egrep" | "fgrep" | "grep" if options.iter().any(recurses) => {
             operands.iter().filter(|it| it.parse::<u32>().is_err()).count() <= 1
+                || !operands.last().copied().is_some_and(is_path)
         }
         _ => false,
     }

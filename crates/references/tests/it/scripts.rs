@@ -53,10 +53,18 @@ fn a_regular_expression_is_no_pattern_of_files() {
 
 #[test]
 fn a_walk_with_no_folder_reads_the_working_folder() {
-    for walk in ["ls -l", "du", "find -type f", "grep -rq -m 1 word"] {
+    for walk in [
+        "ls -l",
+        "du",
+        "find -type f",
+        "grep -rq -m 1 word",
+        "grep -r -e one -e two",
+        "grep -r --include '*.txt' word",
+    ] {
         check_line(&format!("cd in; {walk}"), &[("+in/a.txt", ""), ("-b.txt", "")]);
     }
     check_line("! git grep -q word", &[("?in/a.c", "")]);
+    check_line("cd in; grep -r word sub", &[("+in/sub/a.txt", ""), ("-in/b.txt", "")]);
     check_line("cd in; grep word; ls sub", &[("+in/sub/a.txt", ""), ("-in/b.txt", "")]);
 }
 
