@@ -20,12 +20,14 @@ impl Reader {
         args: &[String],
         can: Capabilities,
     ) {
-        for (at, arg) in without_patterns(name, args).iter().enumerate() {
-            if arg.len() > 1 && !arg.contains('=') && Program::named(file_name(arg)).takes_over() {
-                return self.command(scope, &args[at..]);
-            }
+        let takes_over = |arg: &String| {
+            arg.len() > 1 && !arg.contains('=') && Program::named(file_name(arg)).takes_over()
+        };
+        let (own, command) = args.split_at(args.iter().position(takes_over).unwrap_or(args.len()));
+        for arg in without_patterns(name, own).iter() {
             self.argument_of(scope, name, arg, can);
         }
+        self.command(scope, command);
     }
 
     /// Reads an argument of a program that opens it, or whose own calls say what else it does.

@@ -45,6 +45,7 @@ fn a_regular_expression_is_no_pattern_of_files() {
         "sed '/x*/r in/a.txt'",
         "grep -q '*' in/*.txt",
         "grep -f in/*.txt",
+        "awk 'a == 1 && b == 2 { print \"one two make\" }' in/a.txt",
         "awk '/a*/ { getline < \"in/a.txt\" }'",
     ] {
         check_line(line, &files);
