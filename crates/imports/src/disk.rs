@@ -6,8 +6,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rocsift_inventory::is_within;
+use rocsift_inventory::{is_within, split};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::NameIndex;
 
 /// The names in a folder, and whether each is a folder itself.
 pub(crate) type Listing = BTreeMap<OsString, bool>;
@@ -23,11 +25,9 @@ pub struct Disk {
     outputs_by_stem: FxHashMap<String, Vec<PathBuf>>,
     /// The project's root, within which a name may mean any file or folder.
     pub(crate) project: Option<PathBuf>,
-    names: Option<NameIndex>,
+    /// Replace it to share another disk's.
+    pub names: Arc<NameIndex>,
 }
-
-/// The project's folders, and for the hash of each name in one that folder's position.
-type NameIndex = (Vec<PathBuf>, Vec<(u64, usize)>);
 
 impl Disk {
     pub(crate) fn new(outputs: &[PathBuf], deleted: &[PathBuf]) -> Self {
@@ -53,7 +53,8 @@ impl Disk {
 
     /// Whether a path is a folder, or `None` if there is no such thing.
     pub fn is_folder(&mut self, path: &Path) -> Option<bool> {
-        self.list(path.parent()?).get(path.file_name()?).copied()
+        let (folder, name) = split(path)?;
+        self.list(folder).get(name).copied()
     }
 
     /// Whether the build makes this file.
@@ -64,24 +65,6 @@ impl Disk {
     /// The outputs whose name, up to its first dot, is `stem`.
     pub fn outputs_with_stem(&self, stem: &str) -> &[PathBuf] {
         self.outputs_by_stem.get(stem).map_or(&[], Vec::as_slice)
-    }
-
-    /// The project's files and folders with this name.
-    pub fn named(&mut self, name: &OsStr) -> Vec<PathBuf> {
-        if self.names.is_none() {
-            let (mut folders, mut names) = (Vec::new(), Vec::new());
-            if let Some(project) = &self.project {
-                self.walk(project, |folder, entries| {
-                    names.extend(entries.iter().map(|(name, _)| (hash(name), folders.len())));
-                    folders.push(folder.to_owned());
-                });
-            }
-            names.sort_unstable();
-            self.names = Some((folders, names));
-        }
-        let (key, (folders, names)) = (hash(name), self.names.get_or_insert_default());
-        let from = &names[names.partition_point(|entry| entry.0 < key)..];
-        from.iter().take_while(|entry| entry.0 == key).map(|it| folders[it.1].join(name)).collect()
     }
 
     /// Gives `visit` each folder below `top` with its entries, but for hidden folders, build trees
@@ -172,10 +155,6 @@ impl Disk {
         self.project.as_ref().is_some_and(|project| is_within(folder, project))
             || self.unseen.contains_key(folder) && !self.is_too_high(folder)
     }
-}
-
-fn hash(name: &OsStr) -> u64 {
-    std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, name)
 }
 
 /// Whether a file is the sign of a build tree or an environment.

@@ -19,6 +19,7 @@
 mod disk;
 mod graph;
 mod link;
+mod name_index;
 mod scan;
 mod text;
 
@@ -33,6 +34,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use crate::disk::Disk;
 use crate::graph::Graph;
 use crate::link::{Edges, Linker, Node, Origin};
+pub use crate::name_index::NameIndex;
 use crate::scan::Language;
 pub use crate::scan::outline::{Function, Outline};
 pub use crate::scan::{Action, Call, Role};

@@ -7,6 +7,8 @@ mod decision;
 mod evidence;
 mod result;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -159,9 +161,31 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
     rest.is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || folder.ends_with(b"/"))
 }
 
+/// A path's folder and name. For paths as [`absolute`] gives them, this is many times faster than
+/// [`Path::parent`] and [`Path::file_name`].
+pub fn split(path: &Path) -> Option<(&Path, &OsStr)> {
+    let bytes = path.as_os_str().as_bytes();
+    match bytes.iter().rposition(|&byte| byte == b'/').map(|at| bytes.split_at(at)) {
+        Some((folder @ [.., last], [_, name @ ..]))
+            if !matches!(last, b'/' | b'.') && !matches!(name, b"" | b"." | b"..") =>
+        {
+            Some((OsStr::from_bytes(folder).as_ref(), OsStr::from_bytes(name)))
+        }
+        _ => path.parent().zip(path.file_name()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_splits_as_in_the_standard_library() {
+        for path in ["/a/b", "/a", "/", "a", "a/b/", "/a//b", "/a/./b", "/a/..", "/a./b", ""] {
+            let path = Path::new(path);
+            assert_eq!(split(path), path.parent().zip(path.file_name()), "{path:?}");
+        }
+    }
 
     #[test]
     fn a_resolved_path_has_one_spelling() {

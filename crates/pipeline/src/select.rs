@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use rocsift_depgraph::{BuildGraph, FileId};
+use rocsift_depgraph::{BuildGraph, FileId, Impact};
 use rocsift_gpu_detect::Probe;
 use rocsift_selector::{
     Catalog, Change, Choice, Decision, Explanation, Needs, Reason, Selection, TestGlobs, TestId,
@@ -80,7 +80,8 @@ fn apply_records(
     let listing = records::Listing { project, graph, suites, catalog, shard: plan.shard };
     let recorded = records::revise_plan(listing, build, lanes, plan, &ids)?;
     if !project.request.tests_only {
-        plan.other_targets = other_targets(plan, analysis, catalog, &ids);
+        let impact = analysis.trace.as_ref().map(|trace| trace.impact(&|_| true));
+        plan.other_targets = other_targets(plan, graph.zip(impact.as_ref()), catalog, &ids);
     }
     let names = lanes.iter().filter_map(NamedLane::name).collect();
     add_targets(plan, graph, catalog, &ids, &recorded, names);
@@ -139,7 +140,8 @@ fn plan_listed(
     if !project.request.tests_only {
         // Records may yet spare any test, and what the change affects must be built all the same.
         let certain = if records::address(project).is_some() { &[][..] } else { &ids };
-        plan.other_targets = other_targets(&plan, analysis, &catalog, certain);
+        plan.other_targets =
+            other_targets(&plan, analysis.graph.zip(selection.impact()), &catalog, certain);
     }
     if project.request.marks_divisible {
         shards::mark_divisible(&mut plan, suites, analysis.graph);
@@ -296,20 +298,17 @@ fn warnings(
 }
 
 /// What the change affects in the default build, and the selected tests do not need.
+/// The code for every GPU of the build must compile, so the impact is that on any of them.
 fn other_targets(
     plan: &Plan,
-    analysis: &Analysis<'_>,
+    affected: Option<(&BuildGraph, &Impact<'_>)>,
     catalog: &Catalog<'_>,
     ids: &[TestId],
 ) -> Vec<String> {
-    let Some((graph, trace)) = analysis.graph.zip(analysis.trace.as_ref()) else {
-        return Vec::new();
-    };
+    let Some((graph, impact)) = affected else { return Vec::new() };
     let running = ids.iter().zip(&plan.tests).filter(|(_, test)| test.decision == Decision::Run);
     let needed = catalog.outputs_needed(&running.map(|(&id, _)| id).collect::<Vec<_>>());
-    // The code for every GPU of the build must compile, whichever this lane has.
-    let impact = plan.widened.is_empty().then(|| trace.impact(&|_| true));
-    target_names(graph, &graph.default_targets(impact.as_ref(), &needed))
+    target_names(graph, &graph.default_targets(plan.widened.is_empty().then_some(impact), &needed))
 }
 
 fn target_names(graph: &BuildGraph, outputs: &[FileId]) -> Vec<String> {

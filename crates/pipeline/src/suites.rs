@@ -1,5 +1,7 @@
 //! Finds and lists a project's suites.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use rocsift_depgraph::BuildGraph;
 use rocsift_runner::Tree;
@@ -56,11 +58,14 @@ impl Suites {
     }
 
     fn new(
-        tree: Tree,
+        mut tree: Tree,
         asked: Vec<SuiteSpec>,
         others: Vec<SuiteSpec>,
         bounds: Bounds,
     ) -> Result<Self, Error> {
+        // It ends with this listing, since a build may add files before the next.
+        let names = Arc::default();
+        tree.names = Arc::downgrade(&names);
         let peers: Vec<_> = asked.iter().map(|spec| spec.suite.clone()).collect();
         let list = |spec: SuiteSpec| {
             let suite = spec.suite.name.clone();

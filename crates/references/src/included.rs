@@ -71,7 +71,7 @@ impl Reader {
     }
 
     fn group_of_text(&mut self, file: &Path) -> GroupId {
-        if let Some(&Some(group)) = self.texts.get(file) {
+        if let Some(&Some(group)) = self.texts.get(file.as_os_str()) {
             return group;
         }
         let group = self.inventory.add_group(file.display().to_string(), Vec::new());

@@ -38,6 +38,7 @@ pub use included::included;
 pub use names::{Names, glob_in};
 pub use reached::{Reached, compile as compile_glob};
 pub use reader::{Project, Reader, Scope};
+pub use rocsift_imports::NameIndex;
 pub use rocsift_syntax::kinds::{
     HEADERS, has_extension, is_c_family, is_compiled_code, is_fortran, is_header, is_script,
     is_shared_library, is_translation_unit, reached_by,

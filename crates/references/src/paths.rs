@@ -167,10 +167,9 @@ impl Reader {
             Some(true) if let Some(whole) = self.whole_build(scope, &path) => {
                 return scope.uses.push(whole);
             }
-            Some(false) if *path == *scope.file => {}
+            Some(false) if path.as_os_str() == scope.file.as_os_str() => {}
             Some(false) if self.is_ours(&path) => {
-                let real = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
-                scope.uses.extend(real.map(Use::Path));
+                scope.uses.extend(self.behind_link(&path).map(Use::Path));
                 if fate == Fate::Handed && !(scope.around.knows_includes && is_c_family(&path)) {
                     self.follow(scope, &path, is_output);
                 }
@@ -190,7 +189,7 @@ impl Reader {
     }
 
     fn follow(&mut self, scope: &mut Scope, file: &Path, is_output: bool) {
-        let group = match self.texts.get(file) {
+        let group = match self.texts.get(file.as_os_str()) {
             Some(&group) => group,
             None => match self.language(file) {
                 Some(language) => return self.script(scope, file, language),

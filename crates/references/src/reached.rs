@@ -1,11 +1,12 @@
 //! All that some uses lead to, without the groups in between.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
 use rocsift_inventory::{Call, Guess, Inventory, Use};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Names;
 
@@ -14,7 +15,7 @@ use crate::Names;
 #[non_exhaustive]
 pub struct Reached {
     /// Files, whole folders, and the places where something is sought in vain.
-    pub paths: BTreeMap<PathBuf, bool>,
+    pub paths: BTreeMap<OsString, bool>,
     /// As in [`Use::Name`].
     pub names: BTreeMap<String, bool>,
     /// As in [`Use::Glob`].
@@ -29,11 +30,13 @@ impl Reached {
     /// Follows `uses` through the groups of their inventory.
     pub fn of(inventory: &Inventory, uses: &[Use]) -> Self {
         let (mut reached, mut seen) = (Self::default(), FxHashSet::default());
-        let mut queue: std::collections::VecDeque<_> = uses.iter().map(|it| (it, true)).collect();
+        // Most come many times over, and comparing paths is slow.
+        let (mut paths, mut names) = (FxHashMap::default(), FxHashMap::default());
+        let mut queue: VecDeque<_> = uses.iter().map(|it| (it, true)).collect();
         while let Some((used, is_sure)) = queue.pop_front() {
             match used {
-                Use::Path(path) => *reached.paths.entry(path.clone()).or_default() |= is_sure,
-                Use::Name(name) => *reached.names.entry(name.clone()).or_default() |= is_sure,
+                Use::Path(path) => *paths.entry(path.as_os_str()).or_default() |= is_sure,
+                Use::Name(name) => *names.entry(name).or_default() |= is_sure,
                 Use::Glob(glob) => *reached.globs.entry(glob.clone()).or_default() |= is_sure,
                 Use::Call(call) => reached.calls.push(Arc::clone(call)),
                 Use::Guess(guess) => reached.guesses.push(Arc::clone(guess)),
@@ -44,7 +47,14 @@ impl Reached {
                 _ => {}
             }
         }
+        reached.paths = paths.into_iter().map(|(it, is_sure)| (it.into(), is_sure)).collect();
+        reached.names = names.into_iter().map(|(it, is_sure)| (it.clone(), is_sure)).collect();
         reached
+    }
+
+    /// Whether a file, or a folder above it, is surely needed.
+    pub fn surely_holds(&self, path: &Path) -> bool {
+        path.ancestors().any(|it| self.paths.get(it.as_os_str()) == Some(&true))
     }
 
     /// Tells whether any path, name, glob or guess fits a file of the project at `root`.
@@ -58,7 +68,7 @@ impl Reached {
         let paths: FxHashSet<_> = self.paths.keys().cloned().collect();
         let (globs, root) = (globs.build().ok(), root.to_owned());
         move |path| {
-            path.ancestors().any(|it| paths.contains(it))
+            path.ancestors().any(|it| paths.contains(it.as_os_str()))
                 || globs.as_ref().is_none_or(|globs| globs.is_match(path))
                 || !names.meaning(path, &root).is_empty()
         }

@@ -52,8 +52,10 @@ pub struct Reader {
     /// By a script's file and all of its surroundings that it can tell.
     pub(crate) scripts: FxHashMap<(PathBuf, Surroundings), GroupId>,
     languages: FxHashMap<OsString, Option<Language>>,
+    /// Where each named file that is a link leads.
+    links: FxHashMap<OsString, Option<PathBuf>>,
     /// What each named file leads to, unless it is a script.
-    pub(crate) texts: FxHashMap<PathBuf, Option<GroupId>>,
+    pub(crate) texts: FxHashMap<OsString, Option<GroupId>>,
     pub(crate) unread_texts: Vec<(PathBuf, GroupId)>,
     pub(crate) is_reading_texts: bool,
     /// Where each piece of code after `python -c` really stands.
@@ -207,6 +209,12 @@ impl Reader {
         *self.languages.entry(file.into()).or_insert_with(|| Language::of(file))
     }
 
+    /// The real path of a file that is a link.
+    pub(crate) fn behind_link(&mut self, file: &Path) -> Option<PathBuf> {
+        let follow = || file.is_symlink().then(|| file.canonicalize().ok())?;
+        self.links.entry(file.into()).or_insert_with(follow).clone()
+    }
+
     /// A reader with an empty inventory.
     pub fn new(project: &Project<'_>) -> Self {
         let repositories = project.root.ancestors().filter(|root| root.join(".git").exists());
@@ -220,6 +228,7 @@ impl Reader {
             targets: project.targets.iter().cloned().collect(),
             scripts: FxHashMap::default(),
             languages: FxHashMap::default(),
+            links: FxHashMap::default(),
             texts: FxHashMap::default(),
             unread_texts: Vec::new(),
             is_reading_texts: false,

@@ -1,10 +1,10 @@
 //! The project that suites are listed in and run from.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use rocsift_ninja::Manifest;
-use rocsift_references::{Project, Reader};
+use rocsift_references::{NameIndex, Project, Reader};
 
 use crate::Cancel;
 
@@ -31,6 +31,8 @@ pub struct Tree {
     pub came_or_went: Vec<PathBuf>,
     /// The build's manifest, if the caller has it. Otherwise it is read when it is needed.
     pub manifest: OnceLock<Option<Arc<Manifest>>>,
+    /// While the caller keeps this alive, all listings share one walk of the project.
+    pub names: Weak<NameIndex>,
     /// Stops the programs that a listing starts.
     pub cancel: Cancel,
 }
@@ -51,7 +53,9 @@ impl Tree {
         let mut project = Project::new(&self.project);
         (project.build, project.outputs) = (self.build.as_deref(), &self.outputs);
         (project.targets, project.deleted) = (&self.targets, &self.deleted);
-        Reader::new(&project)
+        let mut reader = Reader::new(&project);
+        reader.disk().names = self.names.upgrade().unwrap_or_default();
+        reader
     }
 
     /// What is not found in it only makes a listing wider, so one that cannot be read is none.

@@ -25,6 +25,8 @@ pub struct Selection<'a> {
     pub(crate) kinds: Vec<(Capabilities, bool)>,
     explanations: Vec<Explanation>,
     widenings: Vec<Widening>,
+    /// The outputs that are affected on some architecture.
+    impact: Option<Impact<'a>>,
     /// For each test, why it is affected on some architecture.
     pub(crate) affected: Vec<Option<Choice>>,
 }
@@ -40,13 +42,13 @@ impl<'a> Selection<'a> {
             kinds: Vec::new(),
             explanations: Vec::new(),
             widenings: change.widenings.clone(),
+            impact: change.trace.map(|trace| trace.impact(&|_| true)),
             affected: Vec::new(),
         };
         let usage = catalog.graph.map(|graph| graph.usage(catalog.outputs_known_used()));
-        let impact = change.trace.map(|trace| trace.impact(&|_| true));
         selection.explain(usage.as_ref());
         selection.kinds = selection.kinds();
-        selection.affected = selection.affected_by(impact.as_ref());
+        selection.affected = selection.affected_by(selection.impact());
         for (position, is_reached) in selection.reached_directly().into_iter().enumerate() {
             if is_reached && matches!(selection.explanations[position], Explanation::Ignored { .. })
             {
@@ -54,6 +56,11 @@ impl<'a> Selection<'a> {
             }
         }
         selection
+    }
+
+    /// The outputs that the change can alter on some architecture. `None` without a graph.
+    pub fn impact(&self) -> Option<&Impact<'a>> {
+        self.impact.as_ref()
     }
 
     /// What accounts for each of the change's files.

@@ -26,7 +26,7 @@ impl Onward {
     }
 
     pub(super) fn reads(&self, path: &Path) -> bool {
-        path.ancestors().any(|name| self.reached.paths.get(name) == Some(&true))
+        self.reached.surely_holds(path)
     }
 
     /// With `vaguely`, which suits a file that has no other use, a capability reaches sources too.

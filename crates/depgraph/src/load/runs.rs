@@ -8,13 +8,14 @@ use petgraph::Direction;
 use petgraph::graph::NodeIndex;
 use petgraph::visit::EdgeRef;
 use rocsift_inventory::{Capabilities, Use, is_within};
+use rocsift_ninja::NodeId;
 use rocsift_references::{Project, Reached, Reader, Scope, is_c_family, is_script};
 use rocsift_syntax::shell::Word;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{code, unseen};
 use crate::model::graph::{BuildGraph, Feed, FileId, StepKind, Vertex};
-use crate::model::manifest::members;
+use crate::model::manifest::{inputs, members};
 use crate::model::role::Role;
 use crate::{Error, Links, Options};
 
@@ -35,9 +36,10 @@ pub(crate) fn follow(graph: &mut BuildGraph, options: &Options) -> Result<(), Er
     }
     reader.close(&options.bounds, steps.iter_mut().map(|(_, uses, _)| uses));
     let (mut files, mut teams) = (Files::default(), IndexMap::<_, Vec<_>>::new());
+    let mut programs = FxHashMap::default();
     for (step, uses, only_read) in steps {
         let mut own = Reached::of(&reader.inventory, &uses);
-        let started = started(graph, step, &own, &only_read);
+        let started = started(graph, step, &own, &only_read, &mut programs);
         let code: Vec<_> = started.iter().filter_map(|&it| graph.code_of(FileId(it))).collect();
         // A fresh depfile lists all that the step read.
         let is_recorded = graph.wiring.feeders(step).any(|(_, feed)| feed == Feed::Recorded);
@@ -136,35 +138,41 @@ fn read_step(
     Ok((scope.finish(), only_read))
 }
 
-/// The programs and libraries of the build that a step runs.
+/// The programs and libraries of the build that a step runs. `programs` keeps those behind a node.
 fn started(
     graph: &BuildGraph,
     step: NodeIndex,
     reached: &Reached,
     only_read: &[PathBuf],
+    programs: &mut FxHashMap<NodeId, Vec<NodeIndex>>,
 ) -> Vec<NodeIndex> {
     let wiring = &graph.wiring;
-    let named = reached.paths.keys().filter(|path| !only_read.contains(path));
+    let named =
+        reached.paths.keys().filter(|path| !only_read.iter().any(|it| it.as_os_str() == *path));
     let mut started: Vec<_> =
-        named.filter_map(|path| graph.output(path)).map(|file| file.0).collect();
+        named.filter_map(|path| graph.output(path.as_ref())).map(|file| file.0).collect();
     // A step can count on finding only the outputs that it waits for.
     let runs_any =
         reached.calls.iter().any(|call| call.can.meets(Capabilities::START | Capabilities::LOAD));
     if let Some((edge, _)) = wiring.step(step).filter(|_| runs_any || !reached.names.is_empty()) {
-        let edge = graph.manifest.edge(edge);
-        let awaited =
-            [edge.explicit_inputs(), edge.implicit_inputs(), edge.order_only_inputs()].concat();
-        let awaited = members(&graph.manifest, awaited)
-            .into_iter()
-            .filter_map(|node| graph.file_of(node))
-            .map(|file| file.0);
-        started.extend(awaited.filter(|&file| {
-            matches!(wiring.role(file), Some(Role::Executable | Role::SharedLibrary | Role::Alias))
-                && (runs_any || reached.names.keys().any(|name| wiring.path(file).ends_with(name)))
-        }));
+        let is_named = |file| reached.names.keys().any(|name| wiring.path(file).ends_with(name));
+        for &node in inputs(graph.manifest.edge(edge)) {
+            let awaited = programs.entry(node).or_insert_with(|| programs_behind(graph, node));
+            started.extend(awaited.iter().filter(|&&file| runs_any || is_named(file)));
+        }
     }
+    started.sort_unstable();
+    started.dedup();
     started.retain(|&file| graph.code_of(FileId(file)).is_some());
     started
+}
+
+fn programs_behind(graph: &BuildGraph, node: NodeId) -> Vec<NodeIndex> {
+    let files = members(&graph.manifest, vec![node]).into_iter().filter_map(|it| graph.file_of(it));
+    let is_program = |&file: &FileId| {
+        matches!(graph.role(file), Some(Role::Executable | Role::SharedLibrary | Role::Alias))
+    };
+    files.filter(is_program).map(|file| file.0).collect()
 }
 
 /// The vertices that opening a path depends on, and whether each is a folder.
@@ -179,7 +187,11 @@ impl Files {
         let mut found = Vec::new();
         for (path, &is_sure) in &reached.paths {
             let files = self.known.entry(path.into()).or_insert_with(|| {
-                self.links.names(path).into_iter().filter_map(|it| add_path(graph, it)).collect()
+                self.links
+                    .names(path.as_ref())
+                    .into_iter()
+                    .filter_map(|it| add_path(graph, it))
+                    .collect()
             });
             found.extend(files.iter().map(|&(file, is_folder)| {
                 (file, if is_folder || !is_sure { Feed::Folder } else { Feed::Undeclared })

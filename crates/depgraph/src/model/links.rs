@@ -36,9 +36,7 @@ impl Links {
     }
 
     fn up_to_name(&mut self, path: &Path) -> Route {
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
-            return Route::to(path);
-        };
+        let Some((folder, name)) = rocsift_inventory::split(path) else { return Route::to(path) };
         let mut route = self.folders.get(folder.as_os_str()).cloned().unwrap_or_else(|| {
             // From the nearest folder that is known, so that each link is asked for once.
             let mut above =

@@ -171,7 +171,8 @@ fn without_patterns<'a>(name: &str, args: &'a [String]) -> Cow<'a, [String]> {
 /// Every part of a word that could be a path: the word, the value of `--opt=value` or `-Ivalue`,
 /// and the items of a list.
 fn parts(word: &str) -> Vec<&str> {
-    let mut found = vec![word];
+    let mut found = Vec::with_capacity(8);
+    found.push(word);
     found.extend(word.match_indices('=').take(4).map(|(at, _)| &word[at + 1..]));
     let separators = [';', ',', ':', '=', '"', '\'', '[', ']', ' ', '\n', '|', '@'];
     if word.contains(separators) {

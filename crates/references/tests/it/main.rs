@@ -26,7 +26,7 @@ fn reach(inventory: &Inventory, uses: &[Use], root: &Path, file: &Path) -> Reach
     let mut names = Names::default();
     reached.names.iter().filter(|it| *it.1).for_each(|(name, _)| names.add(name, ()));
     let mut globs = reached.globs.iter().filter(|it| *it.1).filter_map(|it| compile_glob(it.0));
-    if file.ancestors().any(|it| reached.paths.get(it) == Some(&true))
+    if reached.surely_holds(file)
         || !names.meaning(file, root).is_empty()
         || globs.any(|glob| glob.compile_matcher().is_match(file))
     {

@@ -233,9 +233,9 @@ impl<'a> Catalog<'a> {
         let (named, (opened, can)) = (self.below(tests(), |_| true), self.opened_by(tests()));
         let mut outputs = FxHashSet::default();
         for &position in named.union(&opened) {
-            let user = &self.users[position];
+            let (user, is_opened) = (&self.users[position], opened.contains(&position));
             let ties = user.outputs.iter().filter(|(_, tie)| match tie {
-                Tie::Open => opened.contains(&position),
+                Tie::Open => is_opened,
                 _ => counts(*tie),
             });
             outputs.extend(ties.map(|(file, _)| *file));

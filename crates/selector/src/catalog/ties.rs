@@ -5,6 +5,7 @@ use std::path::Path;
 
 use globset::GlobSet;
 use rocsift_depgraph::{BuildGraph, FileId, Role};
+use rocsift_inventory::is_within;
 use rocsift_references::Names;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -101,7 +102,7 @@ fn at_path(graph: &BuildGraph, path: &Path) -> Vec<FileId> {
         return vec![output];
     }
     let folders =
-        path.ancestors().skip(1).take_while(|folder| folder.starts_with(graph.build_dir()));
+        path.ancestors().skip(1).take_while(|folder| is_within(folder, graph.build_dir()));
     let outputs = folders.filter_map(|folder| graph.output(folder));
     outputs
         .filter(|&file| matches!(graph.role(file), Some(Role::SideEffect | Role::Data)))
