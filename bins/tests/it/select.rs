@@ -115,6 +115,14 @@ fn generate_narrows_the_answer_and_is_suggested() {
     );
     assert_eq!(project.selected("--changed include/v.h --generate"), "a");
     assert_eq!(project.sh("find build -name '*.c.o'"), "");
+
+    // A run needs no flag, and still reports a generator that fails.
+    let run = "rm build/g.c; rocsift run --changed include/v.h --out out";
+    project.expect(0, run);
+    assert_eq!(project.results("out"), "a=passed");
+    assert_eq!(project.sh("find build -name 'g.c*'"), "build/g.c\n");
+    project.write("gen.sh", "exit 1");
+    assert_has(&project.expect(1, run), &["g.c failed to build"]);
 }
 
 #[test]

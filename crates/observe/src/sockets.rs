@@ -1,7 +1,8 @@
 //! Tells a server that a watched tree started from any other.
 
 use std::ffi::OsStr;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -64,6 +65,25 @@ pub(crate) struct Servers {
     pub(crate) by_name: FxHashMap<Address, TreeId>,
     /// A port may be the kernel's choice, so such a socket is known by its inode.
     pub(crate) by_inode: FxHashMap<u64, TreeId>,
+    /// The descriptor and the inode of each listener of our own, by its port.
+    ours: FxHashMap<u16, (i32, u64)>,
+}
+
+impl Servers {
+    pub(crate) fn add_ours(&mut self, listener: &TcpListener) {
+        let fd = listener.as_raw_fd();
+        let port = listener.local_addr().ok().map(|address| address.port());
+        self.ours.extend(port.zip(own_inode(fd).map(|inode| (fd, inode))));
+    }
+
+    /// Whether we still listen at a port. The kernel's tables take milliseconds to read.
+    pub(crate) fn is_ours(&self, port: u16) -> bool {
+        self.ours.get(&port).is_some_and(|&(fd, inode)| own_inode(fd) == Some(inode))
+    }
+}
+
+fn own_inode(fd: i32) -> Option<u64> {
+    inode(std::process::id() as i32, fd)
 }
 
 /// The inode of a thread's socket.

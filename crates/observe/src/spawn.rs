@@ -1,6 +1,6 @@
 //! Starts a program under the filter, and answers its calls for as long as it has descendants.
 
-use std::os::fd::BorrowedFd;
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -72,9 +72,8 @@ impl Observer {
     }
 
     /// Lets watched trees speak to this port of the caller's without a [`Doubt`].
-    pub fn offer(&self, socket: BorrowedFd<'_>) {
-        let inode = rustix::fs::fstat(socket).map(|found| found.st_ino);
-        locked(&self.0.servers).by_inode.extend(inode.map(|inode| (inode, TreeId::OURS)));
+    pub fn offer(&self, listener: &TcpListener) {
+        locked(&self.0.servers).add_ours(listener);
     }
 
     /// Every path that was touched so far, by its [`FileId`](crate::FileId).

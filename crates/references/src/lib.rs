@@ -25,6 +25,7 @@
 mod bounds;
 mod commands;
 mod compiled;
+mod globs;
 mod included;
 mod names;
 mod paths;
@@ -34,9 +35,10 @@ mod scripts;
 
 pub use bounds::Bound;
 pub use compiled::Source;
+pub use globs::{Globs, compile as compile_glob};
 pub use included::included;
 pub use names::{Names, glob_in};
-pub use reached::{Reached, compile as compile_glob};
+pub use reached::Reached;
 pub use reader::{Project, Reader, Scope};
 pub use rocsift_imports::NameIndex;
 pub use rocsift_syntax::kinds::{

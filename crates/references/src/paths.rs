@@ -6,6 +6,7 @@ use rocsift_inventory::{Capabilities, Use, absolute};
 use rocsift_syntax::kinds::is_c_family;
 use rocsift_syntax::text::{self, ARGUMENT, TEMPORARY, UNKNOWN, file_name};
 
+use crate::globs::folder_of;
 use crate::names::{end_of, glob_in, looks_like_path, maybe_named, names_of};
 use crate::{Reader, Scope};
 
@@ -141,21 +142,29 @@ impl Reader {
 
     /// Follows the scripts that match an absolute glob.
     pub(crate) fn scripts_matching(&mut self, scope: &mut Scope, glob: &str) {
-        let Some(matcher) = crate::compile_glob(glob) else { return };
-        let known = glob.split(['*', '?', '[', '{']).next().unwrap_or_default();
-        let top = text::to_path(known.rsplit_once('/').unwrap_or_default().0);
-        let (matcher, mut files) = (matcher.compile_matcher(), Vec::new());
-        if self.is_ours(&top) {
-            self.disk().walk(&top, |folder, entries| {
-                let paths = entries.iter().filter(|it| !it.1).map(|it| folder.join(&it.0));
-                files.extend(paths.filter(|path| matcher.is_match(path)));
-            });
-        }
+        let files = self.matches.get(glob).cloned().unwrap_or_else(|| {
+            let files = self.scripts_in(glob);
+            self.matches.insert(glob.into(), files.clone());
+            files
+        });
         for file in files {
             if let Some(language) = self.language(&file) {
                 self.script(scope, &file, language);
             }
         }
+    }
+
+    fn scripts_in(&mut self, glob: &str) -> Vec<PathBuf> {
+        let top = folder_of(glob);
+        let matcher = self.is_ours(&top).then(|| crate::compile_glob(glob)).flatten();
+        let Some(matcher) = matcher.map(|it| it.compile_matcher()) else { return Vec::new() };
+        let mut files = Vec::new();
+        self.disk().walk(&top, |folder, entries| {
+            let paths = entries.iter().filter(|it| !it.1).map(|it| folder.join(&it.0));
+            files.extend(paths.filter(|path| matcher.is_match(path)));
+        });
+        files.retain(|file| self.language(file).is_some());
+        files
     }
 
     pub(crate) fn note(&mut self, scope: &mut Scope, path: PathBuf, fate: Fate) {

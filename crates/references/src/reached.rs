@@ -9,6 +9,7 @@ use rocsift_inventory::{Call, Guess, Inventory, Use};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Names;
+use crate::globs::compile;
 
 /// What some code uses. Each path, name and glob has whether it is surely needed.
 #[derive(Debug, Default)]
@@ -73,9 +74,4 @@ impl Reached {
                 || !names.meaning(path, &root).is_empty()
         }
     }
-}
-
-/// A glob in which `*` stops at `/`.
-pub fn compile(glob: &str) -> Option<globset::Glob> {
-    globset::GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build().ok()
 }

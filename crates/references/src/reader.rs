@@ -52,6 +52,8 @@ pub struct Reader {
     /// By a script's file and all of its surroundings that it can tell.
     pub(crate) scripts: FxHashMap<(PathBuf, Surroundings), GroupId>,
     languages: FxHashMap<OsString, Option<Language>>,
+    /// The scripts that each glob matches.
+    pub(crate) matches: FxHashMap<String, Vec<PathBuf>>,
     /// Where each named file that is a link leads.
     links: FxHashMap<OsString, Option<PathBuf>>,
     /// What each named file leads to, unless it is a script.
@@ -228,6 +230,7 @@ impl Reader {
             targets: project.targets.iter().cloned().collect(),
             scripts: FxHashMap::default(),
             languages: FxHashMap::default(),
+            matches: FxHashMap::default(),
             links: FxHashMap::default(),
             texts: FxHashMap::default(),
             unread_texts: Vec::new(),

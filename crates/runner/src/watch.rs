@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -208,7 +208,7 @@ impl WorkerWatch {
     }
 
     /// Lets the test speak to a socket of ours.
-    pub(crate) fn offer(&self, socket: BorrowedFd<'_>) {
+    pub(crate) fn offer(&self, socket: &TcpListener) {
         self.watcher.observer.offer(socket);
     }
 

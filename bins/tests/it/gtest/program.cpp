@@ -58,5 +58,6 @@ int main(int argc, char **argv) {
   int status = RUN_ALL_TESTS();
   if (has(how, "twice")) status |= RUN_ALL_TESTS();
   if (has(how, "sanitized")) return puts("SUMMARY: AddressSanitizer: 9 byte(s) leaked in 1 allocation(s).") > 0;
+  if (has(how, "objects")) return 1;
   return has(how, "leaks") ? 23 : has(how, "swallows") ? 0 : status;
 }

@@ -35,6 +35,7 @@ fn a_program_is_judged_by_more_than_its_exit_status() {
         ("A.passes", "leaks", 1, "failed: A.passes=passed"),
         ("A.fails", "swallows", 1, "failed: A.fails=failed"),
         ("A.closes A.passes", "", 0, "passed: A.closes=passed A.passes=passed"),
+        ("A.closes", "objects", 1, "crashed: A.closes=passed"),
         ("A.forges", "", 1, "failed: A.forges=failed"),
         ("A.passes", "twice", 0, "passed: A.passes=passed"),
         ("A.DISABLED_passes", "", 1, "skipped: "),

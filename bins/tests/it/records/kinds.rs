@@ -78,6 +78,30 @@ fn a_plugins_question_to_git_is_no_input_and_a_tests_own_is() {
 }
 
 #[test]
+fn a_watched_pytest_file_gets_a_second_process_only_if_that_pays() {
+    require!("pytest");
+    require_watching!();
+    let file = |import: u32, cases: u32, seconds: &str| {
+        format!(
+            "import glob, os, pytest, time\ntime.sleep({import})\n\
+             @pytest.mark.parametrize('n', range({cases}))\ndef test(n):\n    time.sleep({seconds})\n    \
+             open(f'build/{{__name__}}.{{os.getpid()}}', 'w').close()\n"
+        )
+    };
+    let slow_while_alone = "0.3 * (len(glob.glob('build/test_long.*')) < 2)";
+    let project = Project::with(&[
+        ("pytest.ini", "[pytest]\n"),
+        ("test_short.py", &file(2, 4, "0.05")),
+        ("test_long.py", &file(0, 200, slow_while_alone)),
+        ("build/keep", ""),
+    ]);
+    project.expect(0, &format!("{} --all -j 3", super::RUN));
+    let processes = |name: &str| project.sh(&format!("ls build/{name}.*")).lines().count();
+    assert_eq!(processes("test_short"), 1);
+    assert!(processes("test_long") > 1);
+}
+
+#[test]
 fn lit_tests_share_their_configuration_and_nothing_else() {
     require!("lit");
     require_watching!();

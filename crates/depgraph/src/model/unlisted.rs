@@ -3,9 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use globset::GlobMatcher;
 use rocsift_inventory::{Call, Capabilities, Guess, Link};
-use rocsift_references::{Names, Reached, compile_glob};
+use rocsift_references::{Globs, Names, Reached};
 use rustc_hash::FxHashMap;
 
 /// How a file comes to be read.
@@ -25,7 +24,7 @@ type Team<R> = Arc<[R]>;
 /// The patterns, calls and guesses of many readers.
 pub(crate) struct Unlisted<R> {
     names: Names<(Team<R>, Match)>,
-    globs: Vec<(GlobMatcher, (Team<R>, Match))>,
+    globs: Globs<(Team<R>, Match)>,
     /// For each team, one call for each set of capabilities.
     calls: Vec<(Team<R>, Arc<Call>)>,
     /// Each name once, though many programs hold it.
@@ -50,9 +49,7 @@ impl<R: Copy> Unlisted<R> {
             }
         };
         reached.names.iter().for_each(|(name, &is_sure)| self.names.add(name, how(is_sure)));
-        for (glob, &is_sure) in &reached.globs {
-            self.globs.extend(compile_glob(glob).map(|it| (it.compile_matcher(), how(is_sure))));
-        }
+        reached.globs.iter().for_each(|(glob, &is_sure)| self.globs.add(glob, how(is_sure)));
         let mut can = Capabilities::NONE;
         for call in &reached.calls {
             for name in &call.names {
@@ -77,7 +74,7 @@ impl<R: Copy> Unlisted<R> {
         let mut found = Vec::new();
         let mut add =
             |team: &[R], how: &Match| found.extend(team.iter().map(|&it| (it, how.clone())));
-        let globs = self.globs.iter().filter(|(glob, _)| glob.is_match(path)).map(|it| &it.1);
+        let globs = self.globs.matching(path);
         for (team, how) in self.names.meaning(path, base).into_iter().map(|it| it.1).chain(globs) {
             add(team, how);
         }

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rocsift_symbols::{Entries, Error};
 use rocsift_sys::Stamp;
@@ -27,8 +27,11 @@ const FOREIGN: [&str; 2] = ["site-packages", "dist-packages"];
 #[derive(Debug)]
 pub(super) struct Catalog {
     roots: Vec<PathBuf>,
-    files: Mutex<FxHashMap<(PathBuf, Stamp), Arc<CodeFile>>>,
+    files: Mutex<FxHashMap<(PathBuf, Stamp), Slot>>,
 }
+
+/// Trees that load a large library together wait for the one that reads it.
+type Slot = Arc<OnceLock<Arc<CodeFile>>>;
 
 /// A program or a library.
 #[derive(Debug, Default)]
@@ -76,13 +79,8 @@ impl Catalog {
         else {
             return Arc::new(plain());
         };
-        let key = (path.to_owned(), stamp);
-        if let Some(known) = locked(&self.files).get(&key) {
-            return Arc::clone(known);
-        }
-        let file = Arc::new(read(plain()).unwrap_or_else(|_| plain()));
-        locked(&self.files).insert(key, Arc::clone(&file));
-        file
+        let slot = Arc::clone(locked(&self.files).entry((path.to_owned(), stamp)).or_default());
+        Arc::clone(slot.get_or_init(|| Arc::new(read(plain()).unwrap_or_else(|_| plain()))))
     }
 }
 

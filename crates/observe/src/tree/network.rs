@@ -44,6 +44,7 @@ impl Tree {
                 self.doubt(Doubt::Network);
                 return None;
             }
+            Address::Port(port) if locked(&self.shared.servers).is_ours(*port) => return None,
             Address::Port(port) => {
                 let inodes = sockets::serving(caller.thread(), *port);
                 // A test may knock until its own server is up.

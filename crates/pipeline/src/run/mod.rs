@@ -4,6 +4,7 @@ mod building;
 mod bytecode;
 mod chosen;
 mod copies;
+mod generators;
 mod host;
 mod jobs;
 mod make;

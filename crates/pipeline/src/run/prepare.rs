@@ -15,7 +15,7 @@ use super::host::Host;
 use super::jobs::Jobs;
 use super::refresh::{self, Refreshed};
 use super::settle::{self, Settled};
-use super::{bytecode, resume, stored, wrong_machine};
+use super::{bytecode, generators, resume, stored, wrong_machine};
 use crate::analysis::diff::Diff;
 use crate::analysis::{Analysis, Build};
 use crate::lanes::NamedLane;
@@ -105,7 +105,8 @@ impl Preparation<'_> {
         // Under `--all` it needs no graph, so it works in a tree that was moved.
         let only_selects = self.options.no_build && !project.request.all;
         let as_it_is = if only_selects { Build::load(project, &diff)? } else { None };
-        let mut may_reconfigure = true;
+        // A twin's generated files are of no use to the build.
+        let (mut may_reconfigure, mut may_generate) = (true, project.original.is_none());
         loop {
             let build = tree.as_ref().map(|tree| &tree.build).or(as_it_is.as_ref());
             let analysis = Analysis::new(project, build, &diff)?;
@@ -113,15 +114,20 @@ impl Preparation<'_> {
             let lane = self.host.lane(project, &suites);
             let plan =
                 select::plan(project, &analysis, &mut suites, &|_, _| vec![lane.clone()], None)?;
+            let unseen = unseen(project, tree.as_ref(), &plan).filter(|_| may_reconfigure);
+            let sources = may_generate.then(|| generators::due(&analysis, &plan));
             drop(analysis);
-            match unseen(project, tree.as_ref(), &plan)
-                .filter(|_| std::mem::take(&mut may_reconfigure))
-            {
-                Some(path) => {
-                    tree = tree.map(|tree| tree.reconfigure(project, &path)).transpose()?
+            tree = match (tree, unseen, sources.filter(|it| !it.is_empty())) {
+                (Some(tree), Some(path), _) => {
+                    may_reconfigure = false;
+                    Some(tree.reconfigure(project, &path)?)
                 }
-                None => return self.build(plan, suites, lane, tree, as_it_is.as_ref()),
-            }
+                (Some(tree), None, Some(sources)) => {
+                    may_generate = false;
+                    Some(generators::run(project, (self.options, self.out), tree, &plan, &sources)?)
+                }
+                (tree, ..) => return self.build(plan, suites, lane, tree, as_it_is.as_ref()),
+            };
         }
     }
 

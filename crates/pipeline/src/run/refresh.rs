@@ -37,6 +37,11 @@ impl Refreshed {
         Ok(Self { build: self.build.reconfigure(project, changed)?, ..self })
     }
 
+    /// Reads the tree again, after files in it have changed.
+    pub(super) fn reload(self, project: &Project<'_>) -> Result<Self, Error> {
+        Ok(Self { build: self.build.reload(project)?, ..self })
+    }
+
     /// Tells a builder what is known of the project's files.
     pub(super) fn with_sources<T>(
         &self,

@@ -94,8 +94,9 @@ impl Console {
             return;
         }
         // The summary repeats a verdict, and each rank of an MPI program gives its own.
-        let position = self.ended.len();
-        if self.ended.get(&case.name).is_none_or(|(_, old)| status.is_graver_than(old.status)) {
+        let earlier = self.ended.get(&case.name);
+        let position = earlier.map_or(self.ended.len(), |(position, _)| *position);
+        if earlier.is_none_or(|(_, old)| status.is_graver_than(old.status)) {
             self.ended.insert(case.name.clone(), (position, case));
         }
     }
@@ -145,6 +146,15 @@ pub(crate) fn reason(log: &Log) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_graver_verdict_keeps_its_case_in_place() {
+        let mut console = Console::default();
+        let printed = b"[       OK ] A.a\n[       OK ] A.b\n[  FAILED  ] A.a\n[       OK ] A.c\n";
+        console.take(Stream::Stdout, printed);
+        let names: Vec<_> = console.take_cases().into_iter().map(|case| case.name).collect();
+        assert_eq!(names, ["A.a", "A.b", "A.c"]);
+    }
 
     #[test]
     fn banners_are_found_behind_tags_colours_and_unfinished_lines() {

@@ -236,7 +236,11 @@ impl<'r> Follower<'r> {
         if let Some(case) = self.case.take_if(|_| has_finished) {
             let printed = self.console.take_case(&case.name);
             self.emit(printed.unwrap_or(CaseEnd::new(case.name, Status::Passed)));
-            self.ending.has_culprit = true;
+            // A failure of the program that no case explains is still its own.
+            let later = self.console.take_cases();
+            self.ending.has_culprit = end == Some(End::Exited(0))
+                || self.ending.has_failed_case
+                || later.iter().any(|case| case.status == Status::Failed);
         }
         if let Some((case, end)) = self.case.take().zip(end) {
             let death = Outcome::of_death(end, self.with_pending_output(&case.log));

@@ -70,8 +70,8 @@ impl Pipes {
     }
 
     /// The socket on which the process may call us.
-    pub(super) fn listener(&self) -> Option<BorrowedFd<'_>> {
-        self.listener.as_ref().map(AsFd::as_fd)
+    pub(super) fn listener(&self) -> Option<&TcpListener> {
+        self.listener.as_ref()
     }
 
     pub(super) fn send(&mut self, line: &[u8]) {

@@ -2,7 +2,7 @@
 
 use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::attempts::Began;
 use super::ledger::Emptiness;
@@ -69,12 +69,12 @@ impl<'r, 'a> Executor<'r, 'a> {
             Work::Start => self.start(assignment),
             Work::Case(case) | Work::Retry(case) => self.run_case(assignment, case, None),
             Work::Rest if is_program => self.run_next_batch(assignment),
-            Work::Rest => self.run_rest(assignment),
+            Work::Rest => self.run_rest(assignment, None),
         }
     }
 
     fn start(&mut self, assignment: &mut Assignment<'a>) {
-        let (job, began) = (assignment.lease.job, Began::now());
+        let (job, began, since) = (assignment.lease.job, Began::now(), Instant::now());
         let &super::Job { test, whole, .. } = &self.run.plan.jobs[job];
         match self.ask(assignment, 0, |worker| worker.expand(test)) {
             None => {}
@@ -86,26 +86,38 @@ impl<'r, 'a> Executor<'r, 'a> {
                 self.conclude(assignment, (0, None), &began, outcome)
             }
             Some(Expansion::Deselected) => self.scheduler().close_empty(job, Emptiness::Deselected),
-            Some(Expansion::Cases(cases)) => self.start_cases(assignment, cases, whole),
-            Some(Expansion::Sequence(cases)) => self.start_cases(assignment, cases, true),
+            Some(Expansion::Cases(cases)) => self.start_cases(assignment, cases, whole, since),
+            Some(Expansion::Sequence(cases)) => self.start_cases(assignment, cases, true, since),
         }
     }
 
-    fn start_cases(&mut self, assignment: &mut Assignment<'a>, cases: Vec<String>, in_order: bool) {
+    fn start_cases(
+        &mut self,
+        assignment: &mut Assignment<'a>,
+        cases: Vec<String>,
+        in_order: bool,
+        since: Instant,
+    ) {
         let job = assignment.lease.job;
         let go_on = self.scheduler().expand(job, cases, in_order);
         self.run.changed.notify_one();
         let cases = self.scheduler().ledger.cases(job);
         (self.run.observer)(Event::Expanded(cases.map_or(0, |cases| cases.len())));
         if go_on {
-            self.run_rest(assignment);
+            self.run_rest(assignment, Some(since.elapsed()));
         }
     }
 
-    fn run_rest(&mut self, assignment: &mut Assignment<'a>) {
-        loop {
+    /// The thread that found the cases knows the `start_up` that a helper would have.
+    fn run_rest(&mut self, assignment: &mut Assignment<'a>, start_up: Option<Duration>) {
+        let since = Instant::now();
+        for count in 1.. {
             let Some((case, next)) = self.scheduler().next_case(&assignment.lease) else { return };
             self.run_case(assignment, case, next);
+            let pace = start_up.map(|it| (since.elapsed() / count).div_duration_f64(it));
+            if pace.is_some_and(|it| self.scheduler().ask_for_help(assignment.lease.job, it)) {
+                self.run.changed.notify_one();
+            }
         }
     }
 
@@ -130,11 +142,11 @@ impl<'r, 'a> Executor<'r, 'a> {
         &self,
         assignment: &'w mut Assignment<'a>,
     ) -> Result<&'w mut OpenWorker<'a>, Error> {
-        let (plan, suite) = (self.run.plan, assignment.placement.suite);
-        let test = plan.jobs[assignment.lease.job].test;
+        let (plan, job) = (self.run.plan, assignment.lease.job);
+        let test = plan.jobs[job].test;
         let is_tainted = |worker: &mut OpenWorker<'a>| {
             let served = worker.context.watch.as_ref().map(|watch| watch.test());
-            served.is_some_and(|it| it != test) && plan.suites[suite].adapter.carries_over()
+            served.is_some_and(|it| it != test) && plan.starts_afresh(job)
         };
         assignment.worker.take_if(is_tainted).into_iter().for_each(|it| self.finish_worker(it));
         let open = || OpenWorker::open(self.run, &assignment.placement, test);

@@ -129,6 +129,11 @@ impl<'a> Plan<'a> {
         (fits.len() / gpus.max(&1)).saturating_mul(*sharing).clamp(1, self.threads)
     }
 
+    /// Whether a worker that has served another test must be replaced for this one.
+    pub(super) fn starts_afresh(&self, job: usize) -> bool {
+        self.options.watcher.is_some() && self.suites[self.jobs[job].suite].adapter.carries_over()
+    }
+
     /// Whether an attempt that ended like this is followed by another.
     pub(super) fn retries(&self, status: Status, so_far: &TestResult) -> bool {
         matches!(status, Status::Failed | Status::Crashed | Status::TimedOut)

@@ -1,8 +1,9 @@
 //! Hashes each atom, with what its references lead to in place of their addresses.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use bstr::ByteSlice;
+use rayon::prelude::*;
 
 use super::reference::{self, Reference, Target, Use};
 use super::{Atom, Kind, Layout, Role, is_generated, neighbours, without_trailing_zeros, x86};
@@ -38,7 +39,7 @@ pub(crate) struct Linker<'a> {
     treatments: Vec<Treatment>,
     /// Folders whose paths are left out of strings, so that a checkout may move.
     roots: &'a [&'a [u8]],
-    whole: OnceCell<Digest>,
+    whole: OnceLock<Digest>,
 }
 
 impl<'a> Linker<'a> {
@@ -48,13 +49,14 @@ impl<'a> Linker<'a> {
         treatment: impl Fn(&Atom<'_>) -> Treatment,
     ) -> Self {
         let treatments = layout.atoms.iter().map(treatment).collect();
-        Self { layout, treatments, roots, whole: OnceCell::new() }
+        Self { layout, treatments, roots, whole: OnceLock::new() }
     }
 
     /// A node for each atom, and then one for each of the `extra` lists of references.
     pub(crate) fn link(&self, extra: &[Vec<Reference>]) -> Vec<Node> {
-        let outside = extra.iter().map(|references| self.node(Hasher::default(), references, 0));
-        let atoms = (0..self.layout.atoms.len()).map(|index| self.atom(index));
+        let outside =
+            extra.par_iter().map(|references| self.node(Hasher::default(), references, 0));
+        let atoms = (0..self.layout.atoms.len()).into_par_iter().map(|index| self.atom(index));
         let mut nodes: Vec<_> = atoms.chain(outside).collect();
         let own: Vec<_> = nodes.iter().map(|node| node.digest).collect();
         let needs: Vec<_> = nodes.iter().map(|node| node.needs.clone()).collect();

@@ -16,6 +16,8 @@ mod tables;
 mod unwind;
 mod x86;
 
+use rayon::prelude::*;
+
 pub(crate) use self::atoms::{Atom, Kind, is_printable};
 pub(crate) use self::image::{Image, Role, role};
 pub(crate) use self::labels::without_temporary;
@@ -50,8 +52,14 @@ impl<'a> Layout<'a> {
         }
         let mut references = image.relocations.clone();
         let scan = if image.is_device { amdgpu::scan } else { x86::scan };
-        let obscure = atoms.iter().filter(|it| !scan(image, it.start, it.end, &mut references));
-        let obscure = obscure.map(|atom| atom.start).collect();
+        let scan_all = |atoms: &[Atom<'_>]| {
+            let mut found = Vec::new();
+            let obscure = atoms.iter().filter(|it| !scan(image, it.start, it.end, &mut found));
+            (obscure.map(|atom| atom.start).collect::<Vec<_>>(), found)
+        };
+        let (obscure, found): (Vec<_>, Vec<_>) = atoms.par_chunks(1024).map(scan_all).unzip();
+        let obscure = obscure.concat();
+        references.extend(found.into_iter().flatten());
         let mut frames = Vec::new();
         if image.is_device {
             references.extend(amdgpu::descriptors(image));
@@ -66,7 +74,7 @@ impl<'a> Layout<'a> {
         if !image.is_device {
             pointers::tables(image, &atoms, &mut references, &mut cuts);
         }
-        references.sort_by_key(|reference| reference.at);
+        references.par_sort_by_key(|reference| reference.at);
 
         for section in &image.sections {
             match section.role {
@@ -83,7 +91,7 @@ impl<'a> Layout<'a> {
         }
         atoms.sort_by_key(|atom| atom.start);
         let mut targets: Vec<_> = references.iter().filter_map(Reference::address).collect();
-        targets.sort_unstable();
+        targets.par_sort_unstable();
         Ok(Self { image, labels: labels::of(&atoms), atoms, references, targets, frames, obscure })
     }
 

@@ -41,7 +41,11 @@ struct Progress {
     /// Its short cases that no thread has taken.
     rest: VecDeque<usize>,
     rest_is_queued: bool,
-    spread: bool,
+    /// How many other threads may share them, and how many have come to.
+    most_helpers: usize,
+    helpers: usize,
+    /// Whether its first thread asks for helpers as it goes.
+    is_paced: bool,
     has_begun: bool,
     /// Its account, while it runs as a GoogleTest program in batches.
     program: Option<Box<Cases>>,
@@ -139,11 +143,16 @@ impl<'a> Scheduler<'a> {
         let asked = plan.options.jobs.is_some() || plan.shape(job).gpus > 0;
         let spread = !in_order && plan.threads > 1 && (asked || cases.len() >= WORTH_SPREADING);
         let seconds = |name: &String| plan.options.durations.get(&plan.suite(job).name, name);
+        // Where each turn to another test costs a new process, helpers wait to be asked.
+        let (is_paced, spread) =
+            if plan.starts_afresh(job) { (spread, false) } else { (false, spread) };
         let is_long = |&seconds: &f64| spread && seconds >= plan.long;
         let long: Vec<_> = cases.iter().map(|name| seconds(name).filter(is_long)).collect();
         let open = self.ledger.expand(job, cases);
         let progress = &mut self.progress[job];
-        (progress.open, progress.spread) = (progress.open + open.len(), spread);
+        progress.open += open.len();
+        progress.most_helpers = if spread { usize::MAX } else { 0 };
+        progress.is_paced = is_paced;
         for &case in &open {
             match long[case] {
                 Some(seconds) => self.queue.push(Unit::new(job, Work::Case(case), seconds)),
@@ -184,6 +193,21 @@ impl<'a> Scheduler<'a> {
         }
         let rest = &mut self.progress[lease.job].rest;
         Some((rest.pop_front()?, rest.front().copied()))
+    }
+
+    /// Asks for as many helpers as would each spend longer on cases than on starting. `pace` is a
+    /// case's mean time over the start's. Returns whether one is wanted now.
+    pub(super) fn ask_for_help(&mut self, job: usize, pace: f64) -> bool {
+        let progress = &mut self.progress[job];
+        if !progress.is_paced {
+            return false;
+        }
+        progress.most_helpers = ((progress.rest.len() as f64 * pace) as usize).saturating_sub(1);
+        let is_wanted = progress.helpers < progress.most_helpers;
+        if is_wanted {
+            self.queue_rest(job);
+        }
+        is_wanted
     }
 
     pub(super) fn retry(&mut self, job: usize, case: usize) {
@@ -303,7 +327,11 @@ impl<'a> Scheduler<'a> {
         let lease = self.resources.take(job, |gpu| self.pool.is_warm(suite, gpu))?;
         let progress = &mut self.progress[job];
         progress.has_begun = true;
-        if work == Work::Rest && progress.spread && progress.rest.len() != 1 {
+        progress.helpers += usize::from(work == Work::Rest);
+        if work == Work::Rest
+            && progress.helpers < progress.most_helpers
+            && progress.rest.len() != 1
+        {
             self.queue_rest(job);
         }
         let placement = Placement::new(self.plan, &lease);

@@ -15,7 +15,8 @@ impl Scheduler<'_> {
         results.into_iter().for_each(|result| cases.record(result));
         processes.into_iter().for_each(|(attempt, trouble)| cases.add_process(attempt, trouble));
         self.progress[job].program = Some(Box::new(cases));
-        self.progress[job].spread = self.plan.slots_for_cases(job) > 1;
+        self.progress[job].most_helpers =
+            if self.plan.slots_for_cases(job) > 1 { usize::MAX } else { 0 };
         is_resumed
     }
 
