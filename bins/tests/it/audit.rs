@@ -71,6 +71,16 @@ fn history_with_records_runs_each_commit_in_a_copy() {
 }
 
 #[test]
+fn a_copy_gets_a_configuration_that_git_ignores() {
+    let project = Project::commands("", &[("a", "grep 0 a.db"), ("b", "grep 0 b.db")]);
+    project.sh("echo 0 | tee a.db b.db; git add -A; git rm -q --cached rocsift.toml");
+    project.sh("echo rocsift.toml >> .git/info/exclude; git commit -qm data");
+    project.sh("echo 00 > a.db; git commit -qam edit");
+    let history = project.json(0, "rocsift audit --history 1 --records new --format json");
+    assert_eq!(pairs(&history["commits"], "subject", "tests"), "edit=1");
+}
+
+#[test]
 fn verify_needs_a_build_and_finds_what_a_wrapper_hides() {
     require!("cmake", "ninja");
     let project = Project::pair();

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocsift_baseline::ScratchCopy;
-use rocsift_pipeline::{Error, Finished, Inspection, Observer, Progress, Request, RunOptions, run};
+use rocsift_pipeline::{
+    Config, Error, Finished, Inspection, Observer, Progress, Request, RunOptions, run,
+};
 use rocsift_runner::Status;
 use rocsift_sys::TempDir;
 
@@ -31,6 +33,13 @@ impl Copy {
         let folder = scratch.path().join("copy");
         fs::create_dir(&folder).map_err(Error::io(&folder))?;
         let copy = ScratchCopy::new(&project.description(), project.tree(), &folder)?;
+        // The copy lacks what git ignores, as it may a configuration that is being tried out.
+        let configuration = project.root().join(Config::FILE_NAME);
+        let copied = copy.path(&configuration);
+        if configuration.is_file() && !copied.exists() {
+            let text = rocsift_sys::read(&configuration).map_err(Error::io(&configuration))?;
+            rocsift_sys::write(&copied, text).map_err(Error::io(&copied))?;
+        }
         let mut request = request.clone();
         request.project = Some(copy.path(project.root()));
         request.build = project.tree().map(|tree| copy.path(tree.dir()));

@@ -27,7 +27,7 @@
 //! | Path below it | Meaning |
 //! |---|---|
 //! | `hush`, `resume` | Between the two, what this thread lists or finds does not count. What it reads or misses does |
-//! | `alone`, `together` | Between the two, only this thread counts, and not the programs that it starts |
+//! | `label` | Until this thread's next call, what `git` does is no input |
 //! | `names/PATTERN/FOLDER` | Some of the names in a folder matter. See [`Trace::lookups`] |
 //! | `unlist/FOLDER` | This thread's earlier listings of the folder do not count |
 //! | Anything else | Kept in [`Trace::remarks`] |

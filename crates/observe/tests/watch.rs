@@ -116,10 +116,12 @@ fn a_hushed_thread_counts_only_for_what_it_reads_or_misses() {
 }
 
 #[test]
-fn a_thread_can_leave_out_the_programs_that_it_starts() {
-    let scratch = Scratch::with(&[("a", ""), ("b", "")]);
-    let line = "test -r /proc/rocsift/alone; cat a; test -r /proc/rocsift/together; cat b; rmdir '' 2>&-; true";
-    check(&scratch, line, "a=- b=r");
+fn what_git_reads_for_a_label_is_left_out() {
+    require!("git");
+    let scratch = Scratch::with(&[("a", ""), ("b", ""), ("c", "")]);
+    let line = "git=$(command -v git); test -r /proc/rocsift/label; $git config -f a x.y; cat c; \
+                test -r /; $git config -f b x.y; rmdir '' 2>&-; true";
+    check(&scratch, line, "a=- b=r c=r");
     let observer = Observer::default();
     let (trace, _) = watch(&observer, &scratch, line);
     assert!(trace.files.values().all(|touch| !touch.written));

@@ -62,18 +62,23 @@ fn a_plugins_question_to_git_is_no_input_and_a_tests_own_is() {
     require_watching!();
     // A question that may refresh git's index would sometimes cost the test its record.
     let asks = "subprocess.check_output(['git', 'rev-parse', 'HEAD'])";
+    let imported = "import subprocess\nsubprocess.check_output(";
     let project = Project::with(&[
         ("pytest.ini", "[pytest]\n"),
         // It stands in for the real plugin, which does this whenever it is installed.
         ("conftest.py", "import pytest_benchmark_stand_in\n"),
         ("pytest_benchmark_stand_in.py", &format!("import subprocess\n{asks}\n")),
         ("test_asks.py", &format!("import subprocess\ndef test():\n    {asks}\n")),
-        ("test_idle.py", "def test(): pass\n"),
+        ("test_idle.py", "import version\ndef test(): pass\n"),
+        ("version.py", &format!("{imported}['git', 'show', '-s', '--format=%at-%h', 'HEAD'])\n")),
+        ("test_message.py", "import message\ndef test(): pass\n"),
+        ("message.py", &format!("{imported}['git', 'log', '-1', '--format=%h %B'])\n")),
+        ("test_early.py", &format!("import subprocess\n{asks}\ndef test(): pass\n")),
     ]);
     project.expect(0, &format!("{} --all", super::RUN));
     assert_eq!(
         project.after("touch unrelated; git add -A; git commit -qm more", 0),
-        "test_asks.py::test=passed"
+        "test_asks.py::test=passed test_early.py::test=passed test_message.py::test=passed"
     );
 }
 

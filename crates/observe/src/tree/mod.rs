@@ -37,8 +37,8 @@ pub(crate) struct Tree {
     resolver: Resolver,
     /// The threads that are between `hush` and `resume`.
     hushed: FxHashSet<i32>,
-    /// The thread that is between `alone` and `together`.
-    alone: Option<i32>,
+    /// The thread whose latest call was the remark `label`.
+    labeller: Option<i32>,
     /// The thread that has listed a folder, or `None` if several have.
     listers: FxHashMap<FileId, Option<i32>>,
     /// The local ports at which it has found no server yet.
@@ -59,7 +59,7 @@ impl Tree {
             shared,
             resolver,
             hushed,
-            alone: None,
+            labeller: None,
             listers,
             unanswered,
         }
@@ -80,10 +80,11 @@ impl Tree {
         let Some(call) = calls::find(notice.number).filter(|_| is_native) else {
             return self.doubt(Doubt::OtherProcessor);
         };
-        if self.alone.is_some_and(|thread| thread != notice.thread) {
+        let caller = Caller::new(notice);
+        self.labeller.take_if(|thread| *thread == notice.thread);
+        if self.labeller.is_some() && caller.runs("git") {
             return;
         }
-        let caller = Caller::new(notice);
         self.interpret(&caller, call);
         if caller.is_hidden() {
             self.doubt(Doubt::Hidden);

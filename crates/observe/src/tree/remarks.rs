@@ -15,8 +15,7 @@ impl Tree {
         match words.next().map_or(&[][..], OsStrExt::as_bytes) {
             b"hush" => _ = self.hushed.insert(thread),
             b"resume" => _ = self.hushed.remove(&thread),
-            b"alone" => self.alone = Some(thread),
-            b"together" => self.alone = None,
+            b"label" => self.labeller = Some(thread),
             b"names" => {
                 let pattern = words.next().unwrap_or_default().to_string_lossy().into();
                 let folder = self.look_for(thread, words.as_path());

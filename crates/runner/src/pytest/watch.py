@@ -11,10 +11,8 @@ import contextlib
 import functools
 import importlib.machinery
 import importlib.metadata
-import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator
 from os import F_OK, access, getcwd
 from pathlib import Path
@@ -97,21 +95,6 @@ def resolve(usual: Callable[..., Any], path: Path, *args: Any, **options: Any) -
         return usual(path, *args, **options)
 
 
-def run_program(usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """pytest-benchmark asks git about the commit in every session, only to label its report."""
-    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe()))
-    caller = next((name for name in callers if name not in (__name__, "subprocess")), None)
-    command = args[0] if args else options.get("args")
-    is_git = isinstance(command, (list, tuple)) and list(command[:1]) == ["git"]
-    if not (is_git and str(caller).startswith("pytest_benchmark")):
-        return usual(*args, **options)
-    say("alone")
-    try:
-        return usual(*args, **options)
-    finally:
-        say("together")
-
-
 def import_conftest(usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
     with hushed(False):
         return usual(*args, **options)
@@ -171,7 +154,6 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     with contextlib.suppress(AttributeError, KeyError):
         wrap(pluginmanager, "_importconftest", import_conftest)
         wrap(pluginmanager, "_set_initial_conftests", list_quietly)
-        wrap(subprocess, "run", run_program)
         wrap(Path, "resolve", resolve)
         pluginmanager.register(Search(), "rocsift-search")
         narrow_imports()

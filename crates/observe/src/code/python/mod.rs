@@ -50,6 +50,7 @@ impl Hook {
         rocsift_sys::write(&folder.join("roots"), roots.join(&0))?;
         rocsift_sys::write(&folder.join("sitecustomize.py"), include_bytes!("sitecustomize.py"))?;
         rocsift_sys::write(&folder.join("rocsift_code.py"), include_bytes!("rocsift_code.py"))?;
+        rocsift_sys::write(&folder.join("rocsift_label.py"), include_bytes!("rocsift_label.py"))?;
         Ok(Self { folder, _guard: guard })
     }
 

@@ -15,6 +15,8 @@ import os
 import sys
 import time
 
+import rocsift_label
+
 # Importing more would slow every process down.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ class Watch:
             "object.__getattr__": self.on_attribute,
             "code.__new__": self.on_copy,
             "os.exec": self.finish,
+            "subprocess.Popen": rocsift_label.on_start,
         }
 
     def say(self, remark: str) -> None:

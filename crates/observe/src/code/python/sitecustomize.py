@@ -11,6 +11,8 @@ FOLDER = os.path.dirname(__file__)
 try:
     if sys.version_info[:2] >= (3, 11) and sys.implementation.name == "cpython":
         __import__("rocsift_code").start(FOLDER)
+    elif sys.version_info[:2] >= (3, 8):
+        __import__("rocsift_label").start()
 finally:
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
     sys.path_importer_cache.pop(FOLDER, None)
