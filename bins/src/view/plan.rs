@@ -64,8 +64,10 @@ pub(crate) fn summary(out: &mut dyn Write, plan: &Plan, verbose: bool) -> io::Re
     }
     if let Some(steps) = plan.steps {
         let mut targets = count(plan.targets.len(), "target");
-        if !plan.other_targets.is_empty() {
-            targets += &format!(", and {} that no selected test needs", plan.other_targets.len());
+        // With records, the others also hold those whose tests may yet be spared.
+        let others = plan.other_targets.iter().filter(|it| !plan.targets.contains(it)).count();
+        if others > 0 {
+            targets += &format!(", and {others} that no selected test needs");
         }
         writeln!(
             out,

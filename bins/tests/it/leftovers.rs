@@ -14,6 +14,25 @@ fn after(project: &Project, change: &str, status: i32) -> String {
 }
 
 #[test]
+fn a_signal_ends_the_search_for_leftovers_and_the_next_run_repeats_it() {
+    // In a scratch copy, the configure step waits for as long as the file `hold` is there.
+    let waits = r#"if(CMAKE_BINARY_DIR MATCHES "rocsift-scratch-" AND EXISTS "$ENV{HOLD}")
+        message("waiting")
+        execute_process(COMMAND sh -c "while test -e $ENV{HOLD}; do sleep 0.1; done" TIMEOUT 60)
+        message("not stopped")
+        endif()"#;
+    let lists = format!("option(FAST \"\" ON)\n{waits}\nt(a a.c)");
+    let project = Project::cmake(&lists, &[("a.c", PASSES)]);
+    project.expect(0, &format!("{RUN} --all"));
+    project.sh("sleep 0.1; sed -i 's/\"\" ON/\"\" OFF/' CMakeLists.txt; touch build/hold");
+    let waiting = "until grep -qs '^waiting' build/.rocsift/base/*.log; do sleep 0.1; done";
+    let stop = format!("HOLD=$PWD/build/hold {RUN} --all & {waiting}; kill -TERM $!; wait $!");
+    project.expect(143, &format!("{stop}; status=$?; rm build/hold; exit $status"));
+    project.expect(1, "grep -q '^not stopped' build/.rocsift/base/*.log");
+    assert_has(&project.expect(2, &format!("{RUN} --all")), &["the default of FAST"]);
+}
+
+#[test]
 fn a_cached_answer_that_a_fresh_tree_would_not_have_stops_the_run() {
     let defines = "t(a a.c)\ntarget_compile_definitions(a PRIVATE ${DEFS})";
     let a = "int main(void) {\n#ifdef FAST\nreturn 0;\n#endif\nreturn 1; }\n";

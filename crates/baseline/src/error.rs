@@ -57,6 +57,9 @@ pub enum Error {
     )]
     Dependency { name: String },
 
+    #[error("a signal stopped the configure step")]
+    Stopped,
+
     #[error("{name} is not a usable snapshot: {why}; make it again with `rocsift snapshot`")]
     Snapshot { name: String, why: String },
 }

@@ -31,6 +31,8 @@ mod snapshot;
 mod tree;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 pub use base::{Drift, Revision, ScratchCopy};
 pub use cache::{cached_options, source_of};
@@ -59,6 +61,8 @@ pub struct Project {
     /// A command that configures the project, in which `{source}` and `{build}` are replaced.
     /// Without one, CMake is run with the options that the build tree was given.
     pub configure: Option<Vec<String>>,
+    /// Once this is not zero, configuring in a scratch folder ends with [`Error::Stopped`].
+    pub signal: Arc<AtomicUsize>,
 }
 
 impl Project {

@@ -32,5 +32,6 @@ pub(crate) fn describe(
     description.commit = project.repository.as_ref().and_then(|repository| repository.head());
     description.config.clone_from(&project.request.configuration);
     description.configure = configure;
+    description.signal = project.request.cancel.flag();
     description
 }

@@ -28,6 +28,11 @@ impl Cancel {
         self.0.store(signal.max(1) as usize, Ordering::SeqCst);
     }
 
+    /// Holds the signal's number, or 0, for code that does not know this type.
+    pub fn flag(&self) -> Arc<AtomicUsize> {
+        Arc::clone(&self.0)
+    }
+
     /// The signal that asked for the stop, if one did.
     pub fn signal(&self) -> Option<i32> {
         Some(self.0.load(Ordering::SeqCst) as i32).filter(|&signal| signal != 0)

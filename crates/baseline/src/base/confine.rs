@@ -2,7 +2,9 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 use std::{io, thread};
 
 use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
@@ -16,6 +18,7 @@ pub(super) fn run(
     mut command: Command,
     scratch: &Path,
     log: &Path,
+    signal: &AtomicUsize,
 ) -> Result<Result<(), String>, Error> {
     rocsift_sys::write(log, "").at(log)?;
     let mut file = std::fs::File::options().append(true).open(log).at(log)?;
@@ -31,17 +34,33 @@ pub(super) fn run(
         .stdin(Stdio::null())
         .stdout(file.try_clone().at(log)?)
         .stderr(file);
+    let is_stopped = || signal.load(Ordering::SeqCst) != 0;
     // Landlock binds the thread that asks for it, and whatever that thread starts.
     let status = thread::scope(|scope| {
-        let confined = || allow_writes_only_in(scratch).and_then(|()| command.status());
+        let confined =
+            || allow_writes_only_in(scratch).and_then(|()| status_of(&mut command, is_stopped));
         let thread = thread::Builder::new().spawn_scoped(scope, confined)?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     Ok(match status {
+        // That is no failure of the project's, from which anything may be concluded.
+        _ if is_stopped() => return Err(Error::Stopped),
         Ok(status) if status.success() => Ok(()),
         Ok(status) => Err(status.to_string()),
         Err(cause) => Err(disk::not_started(&command, cause).to_string()),
     })
+}
+
+fn status_of(command: &mut Command, is_stopped: impl Fn() -> bool) -> io::Result<ExitStatus> {
+    let mut child = command.spawn()?;
+    while !is_stopped() {
+        match child.try_wait()? {
+            Some(status) => return Ok(status),
+            None => thread::sleep(Duration::from_millis(10)),
+        }
+    }
+    child.kill()?;
+    child.wait()
 }
 
 /// It does nothing on a kernel without Landlock, which came in Linux 5.13.

@@ -33,7 +33,8 @@ impl ScratchCopy {
         let outside = job.written_outside("");
         job.lay_out(Sources::Today, &outside, &mirror)?;
         let log = job.store.log("copy");
-        match confine::run(job.command(&recipe, &outside, &mirror)?, &copy.folder, &log)? {
+        let command = job.command(&recipe, &outside, &mirror)?;
+        match confine::run(command, &copy.folder, &log, &project.signal)? {
             Ok(()) => Ok(copy),
             Err(why) => Err(Error::Configure { what: "a copy of the work tree".into(), why, log }),
         }

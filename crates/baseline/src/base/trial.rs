@@ -137,9 +137,11 @@ impl Job<'_> {
         }
         let stand_ins = outside.iter().filter(|(name, _)| *name != "FETCHCONTENT_BASE_DIR");
         let stand_ins: Vec<_> = stand_ins.map(|(_, path)| mirror.copy_of(path)).collect();
-        let result = confine::run(command, scratch.path(), log)?.and_then(|()| {
-            self.capture(mirror, &stand_ins).map_err(|error| mirror.relocate(&error.to_string()))
-        });
+        let result =
+            confine::run(command, scratch.path(), log, &self.project.signal)?.and_then(|()| {
+                self.capture(mirror, &stand_ins)
+                    .map_err(|error| mirror.relocate(&error.to_string()))
+            });
         let what = match sources {
             Sources::Base => format!("the base, {:.12},", self.revision.commit),
             Sources::Today => "a copy of the work tree".into(),
