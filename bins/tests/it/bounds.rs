@@ -3,7 +3,7 @@
 use rocsift_pipeline::Config;
 use rocsift_testkit::require;
 
-use crate::project::{PASSES, Project, assert_has};
+use crate::project::{PASSES, PRELUDE, Project, assert_has};
 
 const READS: &str =
     "#include <stdio.h>\nint readable(const char *path) {\n  return !!fopen(path, \"r\");\n}\n";
@@ -19,6 +19,22 @@ fn readers() -> Project {
 /// What follows the comment that introduces the bounds.
 fn proposal(output: &str) -> &str {
     &output[output.find("# To close").unwrap_or_else(|| panic!("no bound in {output}"))..]
+}
+
+#[test]
+fn the_configured_folder_is_no_guess_at_its_files() {
+    require!("cmake", "ninja");
+    let lists = "configure_file(a.c.in a.c)\nt(a ${CMAKE_BINARY_DIR}/a.c)";
+    let folders = "char *top = \"@CMAKE_SOURCE_DIR@\", *own = \"@CMAKE_SOURCE_DIR@/manual\";";
+    let project = Project::with(&[
+        ("core/CMakeLists.txt", &format!("{PRELUDE}{lists}\n")),
+        ("core/a.c.in", &format!("{READS}{folders}\n{PASSES}")),
+        ("core/notes.md", ""),
+        ("core/manual/use.md", ""),
+    ]);
+    project.sh("cmake -G Ninja -S core -B build");
+    assert_eq!(project.selected("-C . -B build --changed core/notes.md"), "");
+    assert_eq!(project.selected("-C . -B build --changed core/manual/use.md"), "a");
 }
 
 #[test]

@@ -44,6 +44,8 @@ pub struct Options {
     pub root: PathBuf,
     /// The project's own folder, which may lie within `root`.
     pub project: PathBuf,
+    /// The folder that the build was configured from, which may lie within `project`.
+    pub source: Option<PathBuf>,
     /// The user's bounds on what the project's code reaches.
     pub bounds: Vec<Bound>,
     /// A folder for cached scans. Deleting it is always safe.
@@ -58,7 +60,8 @@ impl Options {
     /// Options with no cache.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         let root: PathBuf = root.into();
-        Self { project: root.clone(), root, bounds: Vec::new(), cache_dir: None, table_only: false }
+        let (source, bounds, cache_dir, table_only) = Default::default();
+        Self { project: root.clone(), root, source, bounds, cache_dir, table_only }
     }
 }
 

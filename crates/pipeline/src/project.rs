@@ -136,6 +136,7 @@ impl<'a> Project<'a> {
         let mut options = rocsift_depgraph::Options::new(self.top());
         options.cache_dir = Some(self.scratch.clone());
         options.project.clone_from(&self.root);
+        options.source = self.build_dir.as_deref().and_then(rocsift_baseline::source_of);
         options.bounds = crate::bounds::Bounds::of(self).on_code;
         options
     }

@@ -21,6 +21,8 @@ const MAX_DEPTH: usize = 48;
 pub struct Project<'p> {
     /// Its root.
     pub root: &'p Path,
+    /// The folder that the build was configured from, if that is another one.
+    pub source: Option<&'p Path>,
     /// Its build tree.
     pub build: Option<&'p Path>,
     /// What the build makes, built yet or not.
@@ -34,7 +36,7 @@ pub struct Project<'p> {
 impl<'p> Project<'p> {
     /// A project with no build tree.
     pub fn new(root: &'p Path) -> Self {
-        Self { root, build: None, outputs: &[], targets: &[], deleted: &[] }
+        Self { root, source: None, build: None, outputs: &[], targets: &[], deleted: &[] }
     }
 }
 
@@ -45,6 +47,7 @@ pub struct Reader {
     /// Follows Python's imports. The caller may tell it of the project's packages.
     pub python: Resolver,
     pub(crate) root: PathBuf,
+    source: Option<PathBuf>,
     pub(crate) build: Option<PathBuf>,
     /// The outermost repository around the project, or else the project.
     top: PathBuf,
@@ -225,6 +228,7 @@ impl Reader {
             inventory: Inventory::default(),
             python: python.in_project(project.root),
             root: project.root.into(),
+            source: project.source.map(Into::into),
             build: project.build.map(Into::into),
             top: repositories.last().unwrap_or(project.root).into(),
             targets: project.targets.iter().cloned().collect(),
@@ -296,7 +300,9 @@ impl Reader {
             return path.into();
         }
         let path = absolute(Path::new("/"), text::to_path(path));
-        let mut roots = self.build.iter().chain([&self.root, &self.top]);
+        // Like the project's root, it is a base for other paths, and no name of a folder.
+        let source = self.source.iter().filter(|source| **source == path);
+        let mut roots = source.chain(&self.build).chain([&self.root, &self.top]);
         let inside = roots.find_map(|root| path.strip_prefix(root).ok());
         format!("/{}", text::of(inside.unwrap_or(&path)))
     }

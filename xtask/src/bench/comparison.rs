@@ -26,17 +26,18 @@ pub(super) fn rows(bench: &Bench<'_>) -> Result<Vec<Row>> {
     sh.write_file(&script, sh.read_file(&script)? + "# A comment.\n")?;
     tree.forget(sh)?;
     let comment = cost(tree.rocsift(bench, "select").args(["--arch", "gfx90a", "--base", "HEAD"]))?;
+    // Some tests may read any file below llvm/ as text.
+    let names = ["--format", "names", "--arch", "gfx90a", "--base", "HEAD"];
+    let readers = tree.rocsift(bench, "select").args(names).read()?.lines().count();
+    ensure!(readers < 2000, "a comment selects {readers} tests");
 
     sh.write_file(&script, sh.read_file(&script)? + "set(UNUSED_HERE 1)\n")?;
     LLVM.configure(sh, &tree)?;
     let [cold] = medians(3, [&|| cold(bench, &tree, LLVM_HEADER)])?;
-    let select = || {
-        let flags = ["--format", "names", "--arch", "gfx90a", "--base", "HEAD", "--base-snapshot"];
-        tree.rocsift(bench, "select").args(flags).arg(&file)
-    };
+    let select = || tree.rocsift(bench, "select").args(names).arg("--base-snapshot").arg(&file);
     let [compare] = medians(3, [&|| cost(select())])?;
     let selected = select().read()?.lines().count();
-    ensure!(selected == 0, "an unused variable selected {selected} tests");
+    ensure!(selected == readers, "an unused variable selects {selected}, and a comment {readers}");
 
     let ours = Cost {
         cpu: snapshot.cpu + compare.cpu,

@@ -153,6 +153,7 @@ pub struct BuildGraph {
     pub(crate) manifest: Arc<Manifest>,
     pub(crate) root: PathBuf,
     pub(crate) project: PathBuf,
+    pub(crate) source: Option<PathBuf>,
     pub(crate) build_dir: PathBuf,
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) wiring: Wiring,
