@@ -20,6 +20,8 @@ use crate::disk;
 pub struct Lookups {
     read: Vec<Glob>,
     listed: Vec<Glob>,
+    /// What `if(EXISTS)` and its like ask about, which tells nothing of a file's content.
+    tested: Vec<Glob>,
     /// What `find_path` and its like look for. They keep their answers in the cache.
     sought: Vec<Glob>,
     /// The files and folders that it copies into the build tree.
@@ -131,19 +133,20 @@ impl Lookups {
                 let tested = ["EXISTS", "IS_DIRECTORY", "IS_SYMLINK", "IS_EXECUTABLE"];
                 let tested: Vec<_> =
                     tested.iter().flat_map(|test| handed::after(args, test)).cloned().collect();
-                self.listed.extend(globs(&tested, false).into_iter().filter(|it| !it.is_vague));
+                self.tested.extend(globs(&tested, false).into_iter().filter(|it| !it.is_vague));
             }
             _ => {}
         }
     }
 
     fn add_names(&mut self, statement: &Statement) {
+        let is_condition = matches!(statement.command.as_str(), "if" | "elseif");
         for word in &statement.args {
             let name = word.rsplit(['/', '}']).next().unwrap_or(word);
             self.counts_lines |= word.contains("_LIST_LINE");
             if statement.command == "include" {
                 self.included.insert(name.trim_end_matches(".cmake").into());
-            } else if name.ends_with(".cmake") || name == "CMakeLists.txt" {
+            } else if !is_condition && (name.ends_with(".cmake") || name == "CMakeLists.txt") {
                 self.handled.insert(name.into());
             }
         }
@@ -158,7 +161,7 @@ impl Lookups {
         let is_data = self.handled.contains(&name)
             || self.may_read(path, false)
             || self.copies(path)
-            || self.lists(path, false);
+            || self.listed.iter().chain(&self.sought).any(|it| !it.is_vague && it.matches(path));
         is_code && !is_data && !self.counts_lines
     }
 
@@ -207,6 +210,7 @@ impl Lookups {
     fn listing(&self, path: &Path, vaguely: bool) -> impl Iterator<Item = &Glob> {
         self.listed
             .iter()
+            .chain(&self.tested)
             .chain(&self.sought)
             .filter(move |glob| (vaguely || !glob.is_vague) && glob.matches(path))
     }
@@ -221,6 +225,21 @@ mod tests {
     use rocsift_testkit::Scratch;
 
     use super::*;
+
+    #[test]
+    fn asking_whether_a_script_exists_does_not_read_its_comments() {
+        let only_runs = |code: &str| {
+            let dir = Scratch::with(&[("CMakeLists.txt", code), ("a/CMakeLists.txt", "")]);
+            let (lookups, script) =
+                (Lookups::of(&[dir.path("CMakeLists.txt")], &[]), dir.path("a/CMakeLists.txt"));
+            assert!(lookups.lists(&script, false));
+            lookups.only_runs(&script)
+        };
+        let asks = "if(EXISTS ${CMAKE_SOURCE_DIR}/a/CMakeLists.txt)";
+        assert!(only_runs(&format!("{asks}\nadd_subdirectory(a)\nendif()")));
+        assert!(!only_runs(&format!("{asks}\nfile(READ a/CMakeLists.txt text)\nendif()")));
+        assert!(!only_runs("file(GLOB texts a/*.txt)"));
+    }
 
     #[test]
     fn follows_variables_loops_and_parameters() {
