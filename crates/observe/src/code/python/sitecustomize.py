@@ -11,7 +11,7 @@ FOLDER = os.path.dirname(__file__)
 try:
     if sys.version_info[:2] >= (3, 11) and sys.implementation.name == "cpython":
         __import__("rocsift_code").start(FOLDER)
-    elif sys.version_info[:2] >= (3, 8):
+    elif hasattr(sys, "addaudithook"):
         __import__("rocsift_label").start()
 finally:
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
