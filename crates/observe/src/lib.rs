@@ -27,7 +27,7 @@
 //! | Path below it | Meaning |
 //! |---|---|
 //! | `hush`, `resume` | Between the two, what this thread lists or finds does not count. What it reads or misses does |
-//! | `label` | Until this thread's next call, what `git` does is no input |
+//! | `label` | What the next `git` does is no input, until this thread's next call |
 //! | `names/PATTERN/FOLDER` | Some of the names in a folder matter. See [`Trace::lookups`] |
 //! | `unlist/FOLDER` | This thread's earlier listings of the folder do not count |
 //! | Anything else | Kept in [`Trace::remarks`] |

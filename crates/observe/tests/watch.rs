@@ -120,7 +120,7 @@ fn what_git_reads_for_a_label_is_left_out() {
     require!("git");
     let scratch = Scratch::with(&[("a", ""), ("b", ""), ("c", "")]);
     let line = "git=$(command -v git); test -r /proc/rocsift/label; $git config -f a x.y; cat c; \
-                test -r /; $git config -f b x.y; rmdir '' 2>&-; true";
+                $git config -f b x.y; rmdir '' 2>&-; true";
     check(&scratch, line, "a=- b=r c=r");
     let observer = Observer::default();
     let (trace, _) = watch(&observer, &scratch, line);

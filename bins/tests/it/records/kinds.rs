@@ -62,6 +62,7 @@ fn a_plugins_question_to_git_is_no_input_and_a_tests_own_is() {
     require_watching!();
     // A question that may refresh git's index would sometimes cost the test its record.
     let asks = "subprocess.check_output(['git', 'rev-parse', 'HEAD'])";
+    let message = "subprocess.check_output(['git', 'log', '-1', '--format=%h %B'])";
     let imported = "import subprocess\nsubprocess.check_output(";
     let project = Project::with(&[
         ("pytest.ini", "[pytest]\n"),
@@ -71,8 +72,8 @@ fn a_plugins_question_to_git_is_no_input_and_a_tests_own_is() {
         ("test_asks.py", &format!("import subprocess\ndef test():\n    {asks}\n")),
         ("test_idle.py", "import version\ndef test(): pass\n"),
         ("version.py", &format!("{imported}['git', 'show', '-s', '--format=%at-%h', 'HEAD'])\n")),
-        ("test_message.py", "import message\ndef test(): pass\n"),
-        ("message.py", &format!("{imported}['git', 'log', '-1', '--format=%h %B'])\n")),
+        ("test_message.py", "import version, message\ndef test(): pass\n"),
+        ("message.py", &format!("import subprocess\n{asks}\n{message}\n")),
         ("test_early.py", &format!("import subprocess\n{asks}\ndef test(): pass\n")),
     ]);
     project.expect(0, &format!("{} --all", super::RUN));

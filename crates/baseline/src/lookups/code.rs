@@ -151,6 +151,7 @@ fn variable_set_by(statement: &Statement) -> Option<&str> {
     match (statement.command.as_str(), args) {
         ("set" | "foreach" | "get_filename_component" | "find_file", [name, ..]) => Some(name),
         ("list", [verb, name, ..]) if verb == "APPEND" => Some(name),
+        ("list", [verb, _, .., name]) if takes_items(verb) => Some(name),
         ("file", [verb, name, ..]) if verb.starts_with("GLOB") => Some(name),
         ("string", [verb, name, ..]) if verb == "CONCAT" => Some(name),
         ("cmake_path", [verb, name, ..]) if verb == "APPEND" || verb == "SET" => {
@@ -158,6 +159,11 @@ fn variable_set_by(statement: &Statement) -> Option<&str> {
         }
         _ => None,
     }
+}
+
+/// Whether `list` puts some items of a list into the variable that comes last.
+fn takes_items(verb: &str) -> bool {
+    matches!(verb, "GET" | "SUBLIST" | "POP_FRONT" | "POP_BACK")
 }
 
 /// What `cmake_parse_arguments` would put into `PREFIX_KEYWORD`.
@@ -183,6 +189,7 @@ fn assigned(statement: &Statement) -> Vec<String> {
     };
     match (statement.command.as_str(), args) {
         ("file", _) => globbed(args),
+        ("list", [verb, list, ..]) if takes_items(verb) => vec![format!("${{{list}}}")],
         ("list", _) => args[2..].to_vec(),
         ("string", _) => vec![args[2..].concat()],
         ("cmake_path", [verb, name, parts @ ..]) => {

@@ -30,6 +30,8 @@ pub struct Lookups {
     onward: handed::Onward,
     /// The folders that it gives to a program, and the files of which only the ending is known.
     in_doubt: Vec<Glob>,
+    /// It reads whatever these find, in folders that are not known.
+    read_all: Vec<Glob>,
     /// The file names in the code, if it reads some file of which nothing is known.
     spelled: FxHashSet<OsString>,
     /// The names that `include` is given, and those of CMake files that other commands are given.
@@ -64,6 +66,7 @@ impl Lookups {
             let names = words.filter_map(|word| word.rsplit(['/', '}']).next());
             lookups.spelled = names.filter(|name| name.contains('.')).map(Into::into).collect();
         }
+        lookups.read_all = unknown.into_iter().filter(|glob| glob.takes_all).collect();
         lookups
     }
 
@@ -160,6 +163,7 @@ impl Lookups {
             || name.strip_suffix(".cmake").is_some_and(|it| self.included.contains(it));
         let is_data = self.handled.contains(&name)
             || self.may_read(path, false)
+            || self.in_doubt.iter().chain(&self.read_all).any(|glob| glob.matches(path))
             || self.copies(path)
             || self.listed.iter().chain(&self.sought).any(|it| !it.is_vague && it.matches(path));
         is_code && !is_data && !self.counts_lines
@@ -239,6 +243,10 @@ mod tests {
         assert!(only_runs(&format!("{asks}\nadd_subdirectory(a)\nendif()")));
         assert!(!only_runs(&format!("{asks}\nfile(READ a/CMakeLists.txt text)\nendif()")));
         assert!(!only_runs("file(GLOB texts a/*.txt)"));
+        for pattern in ["*", "*.txt"] {
+            let reads = "list(GET all 0 first)\nfile(STRINGS ${first} lines)\nendif()";
+            assert!(!only_runs(&format!("{asks}\nfile(GLOB all ${{there}}/{pattern})\n{reads}")));
+        }
     }
 
     #[test]

@@ -13,6 +13,8 @@ pub(super) struct Glob {
     pub(super) ending: String,
     /// Whether it is all wildcards and unknown variables.
     pub(super) is_vague: bool,
+    /// Whether its end is a wildcard of the code's own, so that it stands for all that a folder holds.
+    pub(super) takes_all: bool,
     /// Whether Ninja runs CMake again when its matches change.
     pub(super) is_watched: bool,
 }
@@ -40,7 +42,7 @@ impl Glob {
         let is_vague =
             name.contains('*') && !has_folder || ending.is_empty() && path.ends_with(UNKNOWN);
         let pattern = Pattern::new(&format!("/{}", parts.join("/"))).ok()?;
-        Some(Self { pattern, ending, is_vague, is_watched })
+        Some(Self { pattern, ending, is_vague, takes_all: path.ends_with('*'), is_watched })
     }
 
     /// All that is in a folder.

@@ -39,6 +39,8 @@ pub(crate) struct Tree {
     hushed: FxHashSet<i32>,
     /// The thread whose latest call was the remark `label`.
     labeller: Option<i32>,
+    /// The process of the git that it has started since.
+    labelling_git: Option<i32>,
     /// The thread that has listed a folder, or `None` if several have.
     listers: FxHashMap<FileId, Option<i32>>,
     /// The local ports at which it has found no server yet.
@@ -60,6 +62,7 @@ impl Tree {
             resolver,
             hushed,
             labeller: None,
+            labelling_git: None,
             listers,
             unanswered,
         }
@@ -81,8 +84,7 @@ impl Tree {
             return self.doubt(Doubt::OtherProcessor);
         };
         let caller = Caller::new(notice);
-        self.labeller.take_if(|thread| *thread == notice.thread);
-        if self.labeller.is_some() && caller.runs("git") {
+        if self.is_for_label(&caller) {
             return;
         }
         self.interpret(&caller, call);

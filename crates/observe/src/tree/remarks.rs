@@ -4,6 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Tree;
+use super::caller::Caller;
 use crate::{FileId, Touch};
 
 /// No such folder exists, so a remark does nothing where nobody listens.
@@ -15,7 +16,7 @@ impl Tree {
         match words.next().map_or(&[][..], OsStrExt::as_bytes) {
             b"hush" => _ = self.hushed.insert(thread),
             b"resume" => _ = self.hushed.remove(&thread),
-            b"label" => self.labeller = Some(thread),
+            b"label" => (self.labeller, self.labelling_git) = (Some(thread), None),
             b"names" => {
                 let pattern = words.next().unwrap_or_default().to_string_lossy().into();
                 let folder = self.look_for(thread, words.as_path());
@@ -30,6 +31,15 @@ impl Tree {
                 }
             }
             _ => _ = self.trace.remarks.insert(remark.as_os_str().as_bytes().into()),
+        }
+    }
+
+    /// Whether a call is that of the one git which was started right after the remark `label`.
+    pub(super) fn is_for_label(&mut self, caller: &Caller<'_>) -> bool {
+        self.labeller.take_if(|thread| *thread == caller.thread());
+        self.labeller.is_some() && caller.runs("git") && {
+            let git = *self.labelling_git.get_or_insert(caller.thread());
+            Path::new(&format!("/proc/{git}/task/{}", caller.thread())).exists()
         }
     }
 

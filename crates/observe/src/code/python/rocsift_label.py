@@ -28,8 +28,9 @@ def on_start(_: object, command: Any, *__: object) -> None:
     words = [str(word) for word in command]
     if words[1:2] == ["-c"] and len(words) == 3 and not set(words[2]) & set("$`;&|<>()\n"):
         words = words[2].split()
-    if os.path.basename(words[0]) == "git" and wants_label(words[1:], sys._getframe()):
-        access("/proc/rocsift/label", 0)
+    is_label = os.path.basename(words[0]) == "git" and wants_label(words[1:], sys._getframe())
+    # Any call ends the remark of an earlier git that could not be started.
+    access("/proc/rocsift/label" if is_label else "/proc", 0)
 
 
 def wants_label(arguments: list[str], frame: FrameType) -> bool:
