@@ -74,12 +74,15 @@ fn a_plugins_question_to_git_is_no_input_and_a_tests_own_is() {
         ("version.py", &format!("{imported}['git', 'show', '-s', '--format=%at-%h', 'HEAD'])\n")),
         ("test_message.py", "import version, message\ndef test(): pass\n"),
         ("message.py", &format!("import subprocess\n{asks}\n{message}\n")),
+        ("test_tag.py", "import tag\ndef test(): pass\n"),
+        ("tag.py", &format!("{imported}['git', 'describe', '--tags', '--always'])\n")),
         ("test_early.py", &format!("import subprocess\n{asks}\ndef test(): pass\n")),
     ]);
     project.expect(0, &format!("{} --all", super::RUN));
     assert_eq!(
         project.after("touch unrelated; git add -A; git commit -qm more", 0),
-        "test_asks.py::test=passed test_early.py::test=passed test_message.py::test=passed"
+        "test_asks.py::test=passed test_early.py::test=passed test_message.py::test=passed \
+         test_tag.py::test=passed"
     );
 }
 

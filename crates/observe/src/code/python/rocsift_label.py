@@ -50,13 +50,12 @@ def callers(frame: FrameType | None) -> Iterator[tuple[str, str]]:
 
 
 def asks_for_label(arguments: list[str]) -> bool:
+    """`git describe` gives none: a tag is a version, on which a test may well depend."""
     operands = [
         word
         for before, word in zip(["", *arguments], arguments)
         if not word.startswith("-") and before not in OPTIONS_WITH_VALUE
     ]
-    if operands[:1] == ["describe"]:
-        return True
     if operands[1:] not in ([], ["HEAD"]):
         return False
     options = {word.partition("=")[0]: word for word in arguments if word.startswith("-")}
