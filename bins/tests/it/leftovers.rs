@@ -33,6 +33,28 @@ fn a_signal_ends_the_search_for_leftovers_and_the_next_run_repeats_it() {
 }
 
 #[test]
+fn a_helper_that_nothing_asks_for_any_more_is_not_left_built() {
+    let starts = "#include <stdlib.h>\nint main(void) {\n\
+        char line[] = \"./helpes\"; line[7]--; return !!system(line); }\n";
+    let lists = |helper: &str| {
+        format!(
+            "add_executable(helper {helper} helper.c)\nadd_executable(mine EXCLUDE_FROM_ALL helper.c)
+            t(a a.c)"
+        )
+    };
+    let awaited = format!("{}\nadd_dependencies(a helper)", lists("EXCLUDE_FROM_ALL"));
+    for (lists, edit) in
+        [(awaited, "/add_dependencies/d"), (lists(""), "s/(helper /&EXCLUDE_FROM_ALL /")]
+    {
+        let project = Project::cmake(&lists, &[("a.c", starts), ("helper.c", PASSES)]);
+        project.sh("ninja -C build mine");
+        let printed = after(&project, &format!("sed -i '{edit}' CMakeLists.txt"), 1);
+        assert_has(&printed, &["helper, which only a dependency that is gone had built"]);
+        project.sh("test -e build/mine");
+    }
+}
+
+#[test]
 fn a_cached_answer_that_a_fresh_tree_would_not_have_stops_the_run() {
     let defines = "t(a a.c)\ntarget_compile_definitions(a PRIVATE ${DEFS})";
     let a = "int main(void) {\n#ifdef FAST\nreturn 0;\n#endif\nreturn 1; }\n";

@@ -28,7 +28,7 @@ pub use keep::ForcedConfigure;
 pub use make::{FailedTarget, Make};
 pub use nested::{renew_archives, renew_inner_trees};
 pub use ninja::run_generators;
-pub use retire::{retire, retire_dead_outputs};
+pub use retire::{retire, retire_dead_outputs, retire_unwanted};
 use rocsift_baseline::BuildTree;
 use rocsift_runner::Cancel;
 

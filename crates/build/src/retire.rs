@@ -5,12 +5,13 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rocsift_depgraph::BuildGraph;
 use rocsift_inventory::absolute;
 use rocsift_ninja::{BuildLog, Manifest};
 use rustc_hash::FxHashSet;
 
 use crate::keep::Kept;
-use crate::ledger::runs::{Span, Spans, Written};
+use crate::ledger::runs::{self, Span, Spans, Written};
 use crate::ledger::{Ledger, files_in};
 use crate::{Error, Event, Setting, keep};
 
@@ -21,7 +22,7 @@ const FOLDER: &str = "retired";
 /// Returns the paths of those that were no compiled code.
 pub fn retire_dead_outputs(
     setting: &Setting<'_>,
-    graph: &rocsift_depgraph::BuildGraph,
+    graph: &BuildGraph,
     files: &[PathBuf],
     gone: &[PathBuf],
 ) -> Result<Vec<PathBuf>, Error> {
@@ -104,6 +105,30 @@ pub fn retire_dead_outputs(
     retire(setting, &dead, "today's build does not make")?;
     kept.release("old outputs had to go", |_| false, setting.observer);
     Ok(others)
+}
+
+/// Retires what was built only for the files and targets in `dropped`, which a step used to need.
+/// Whatever still needs such an output has it built again.
+pub fn retire_unwanted(
+    setting: &Setting<'_>,
+    graph: &BuildGraph,
+    files: &[PathBuf],
+    dropped: &BTreeSet<PathBuf>,
+) -> Result<(), Error> {
+    let unwanted = graph.made_only_on_demand(dropped.iter()).into_iter();
+    let mut unwanted: Vec<PathBuf> = unwanted.map(|it| graph.path(it).into()).collect();
+    unwanted.retain(|path| (path.is_file() || path.is_symlink()) && !files.contains(path));
+    let log = BuildLog::load(&graph.manifest().log_path(".ninja_log"))?;
+    let runs = runs::find(graph, &log);
+    let is_as_built = |path: &&PathBuf| {
+        let run = graph.writer(path).and_then(|step| runs.get(&step));
+        run.zip(Written::at(path)).is_some_and(|(run, now)| !run.span.is_before(now.time))
+    };
+    let edited = unwanted.iter().filter(|path| !path.is_symlink() && !is_as_built(path));
+    let kept = Kept::copy(graph.build_dir(), edited.cloned().collect())?;
+    retire(setting, &unwanted, "only a dependency that is gone had built")?;
+    kept.release("old outputs had to go", |_| false, setting.observer);
+    Ok(())
 }
 
 /// Moves files that the project's own build wrote to the private folder `retired`, and says so.

@@ -7,6 +7,7 @@ use memchr::memmem;
 use rocsift_inventory::{Capabilities, GroupId, Use, absolute};
 use rocsift_syntax::text;
 
+use crate::listing::listed_in;
 use crate::names::maybe_named;
 use crate::{Reader, Scope};
 
@@ -87,8 +88,8 @@ impl Reader {
         }
         while let Some((file, group)) = self.unread_texts.pop() {
             let mut scope = Scope::within(&file, Default::default());
-            let text = if is_text(&file) { rocsift_sys::head(&file, MAX_TEXT).ok() } else { None };
-            let text = text.unwrap_or_default();
+            let text = text_of(&file);
+            scope.guesses.extend(listed_in(&text));
             if text.len() as u64 == MAX_TEXT {
                 scope.call("a text too large to read", Capabilities::OPEN);
             }
@@ -99,6 +100,11 @@ impl Reader {
         }
         self.is_reading_texts = false;
     }
+}
+
+/// The start of a text file, and nothing of any other.
+pub(crate) fn text_of(file: &Path) -> Vec<u8> {
+    is_text(file).then(|| rocsift_sys::head(file, MAX_TEXT).ok()).flatten().unwrap_or_default()
 }
 
 pub(crate) fn is_text(file: &Path) -> bool {

@@ -27,6 +27,7 @@ mod commands;
 mod compiled;
 mod globs;
 mod included;
+mod listing;
 mod names;
 mod paths;
 mod reached;

@@ -35,6 +35,13 @@ impl Reader {
             self.computed(scope, name, can, path);
         } else if let Some(folder) = self.place(scope, path, Fate::Read, true) {
             self.listed(scope, &folder);
+        } else if !path.contains('*') && !path.starts_with(TEMPORARY) {
+            let files = match scope.resolve(path) {
+                Some(file) if self.is_our_file(&file) => vec![file],
+                _ if path.starts_with('/') => Vec::new(),
+                _ => self.ending_in(path),
+            };
+            files.iter().for_each(|file| self.guess_listed(scope, file));
         }
     }
 

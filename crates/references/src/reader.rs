@@ -10,6 +10,7 @@ use rocsift_syntax::kinds::Language;
 use rocsift_syntax::text::{self, ARGUMENT, UNKNOWN};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::listing::{self, lists};
 use crate::names::{guesses, names_of};
 
 /// How deep command lines and scripts may nest. What lies deeper can do anything.
@@ -61,6 +62,8 @@ pub struct Reader {
     links: FxHashMap<OsString, Option<PathBuf>>,
     /// What each named file leads to, unless it is a script.
     pub(crate) texts: FxHashMap<OsString, Option<GroupId>>,
+    /// The code that each opened file lists.
+    pub(crate) lists: FxHashMap<OsString, Vec<String>>,
     pub(crate) unread_texts: Vec<(PathBuf, GroupId)>,
     pub(crate) is_reading_texts: bool,
     /// Where each piece of code after `python -c` really stands.
@@ -81,6 +84,8 @@ pub struct Scope {
     pub whole_build: Option<Use>,
     pub(crate) around: Surroundings,
     pub(crate) guesses: Vec<String>,
+    /// Whether it lists a folder of which nothing is known.
+    pub(crate) lists_anywhere: bool,
     /// Whether it starts a program of which we know nothing, and whether it names an output.
     pub(crate) starts_stranger: bool,
     pub(crate) names_output: bool,
@@ -126,6 +131,7 @@ impl Scope {
             whole_build: None,
             around,
             guesses: Vec::new(),
+            lists_anywhere: false,
             starts_stranger: false,
             names_output: false,
             started: Vec::new(),
@@ -164,6 +170,9 @@ impl Scope {
 
     /// All that was named, each thing once.
     pub fn finish(mut self) -> Vec<Use> {
+        if self.lists_anywhere {
+            listing::guess_code(&mut self.guesses);
+        }
         if !self.guesses.is_empty() {
             self.guesses.sort_unstable();
             self.guesses.dedup();
@@ -237,6 +246,7 @@ impl Reader {
             matches: FxHashMap::default(),
             links: FxHashMap::default(),
             texts: FxHashMap::default(),
+            lists: FxHashMap::default(),
             unread_texts: Vec::new(),
             is_reading_texts: false,
             inline: FxHashMap::default(),
@@ -286,6 +296,7 @@ impl Reader {
         if !is_within(&scope.file, &absolute(Path::new("/"), known)) {
             call.names.extend(names_of(&self.shortened(path)));
         }
+        scope.lists_anywhere |= call.names.is_empty() && (path.ends_with('*') || lists(name));
         scope.uses.push(Use::Call(call.into()));
     }
 

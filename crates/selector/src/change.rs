@@ -80,6 +80,8 @@ pub enum Standing {
     Configured,
     /// The build makes it, or used to, and does so differently now. It needs no explanation.
     Step,
+    /// The build can still make it, but a step that had it made no longer does.
+    Dropped,
     /// It is this Ninja target, which stands for other outputs than before.
     Target(String),
 }
@@ -87,6 +89,6 @@ pub enum Standing {
 impl Standing {
     /// Whether the build or the configure step makes it.
     pub(crate) fn is_generated(&self) -> bool {
-        matches!(self, Self::Configured | Self::Step | Self::Target(_))
+        matches!(self, Self::Configured | Self::Step | Self::Dropped | Self::Target(_))
     }
 }

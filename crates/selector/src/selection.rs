@@ -132,8 +132,10 @@ impl<'a> Selection<'a> {
         for (position, file) in change.files.iter().enumerate() {
             let explanation = if file.standing == Standing::ConfigureInput {
                 Explanation::Configure
-            } else if matches!(file.standing, Standing::Step | Standing::Target(_))
-                || by_build.as_ref().is_some_and(|by| by[position])
+            } else if matches!(
+                file.standing,
+                Standing::Step | Standing::Dropped | Standing::Target(_)
+            ) || by_build.as_ref().is_some_and(|by| by[position])
             {
                 Explanation::Build
             } else if by_tests[position] {
@@ -202,8 +204,10 @@ impl<'a> Selection<'a> {
                 || file.in_other_project && matches!(explanation, Explanation::Ignored { .. });
             match graph {
                 _ if is_out_of_reach => (Capabilities::NONE, is_test),
-                Some(graph) => (graph.reached_by(&file.path), false),
-                None => (rocsift_references::reached_by(&file.path), false),
+                Some(graph) if file.standing != Standing::Dropped => {
+                    (graph.reached_by(&file.path), false)
+                }
+                _ => (rocsift_references::reached_by(&file.path), false),
             }
         };
         self.change.files.iter().zip(&self.explanations).map(kind).collect()

@@ -79,6 +79,11 @@ pub fn reached_by(path: &Path) -> Capabilities {
     }
 }
 
+/// The endings of code, which [`Capabilities::OPEN`] does not reach.
+pub fn code_extensions() -> impl Iterator<Item = &'static str> {
+    [HEADERS, C_SOURCES, FORTRAN, OTHER_SOURCES, &["py", "cmake"]].into_iter().flatten().copied()
+}
+
 /// Whether the name is that of a C, C++, HIP or CUDA source or header.
 pub fn is_c_family(path: &Path) -> bool {
     is_header(path) || has_extension(path, C_SOURCES)

@@ -24,6 +24,9 @@ pub struct Drift {
     /// The files that hold what an earlier configure step wrote, each with whether today's writes
     /// something else there.
     pub files: BTreeMap<PathBuf, bool>,
+    /// The files and targets that an earlier step needed, and today's does not. A fresh build may
+    /// not make them.
+    pub dropped: BTreeSet<PathBuf>,
     /// The preset whose earlier version set some of the `defaults`.
     pub preset: Option<String>,
     /// A step or a test that is as the earlier code defined it, although the options are today's.
@@ -68,6 +71,7 @@ impl Drift {
                 (Some(then), Some(today), _) => {
                     let files = then.files.leftovers(written, Some(&today.files), &job.place);
                     drift.files.extend(files);
+                    drift.dropped.extend(then.dropped_needs(&today, &job.place));
                 }
                 (Some(then), None, Some(Error::Configure { log, .. })) => {
                     // The tree itself may configure only because it still has a file.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Snapshot;
+use super::{Place, Snapshot};
 
 /// All that differs between the base's build and today's, sorted. Paths are absolute, and today's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub struct Difference {
     /// ctest's tests that are new or changed. A program that lists its own tests has the name of
     /// its placeholder here, and its step is in `steps` too.
     pub tests: Vec<TestChange>,
+    /// The files and targets that a step of the base needed, and that it does not need today.
+    pub dropped_needs: Vec<PathBuf>,
     /// The GPU targets that the base compiled for, and today's build does not.
     pub dropped_targets: Vec<String>,
 }
@@ -77,6 +79,11 @@ impl Difference {
 }
 
 impl Snapshot {
+    /// The files and targets that some step of this snapshot needed, and does not need `today`.
+    pub(crate) fn dropped_needs(&self, today: &Self, place: &Place) -> Vec<PathBuf> {
+        self.steps.dropped_needs(&today.steps).into_iter().map(|name| place.path(name)).collect()
+    }
+
     /// What changed from this snapshot, the base's, to `today`'s.
     ///
     /// `today`'s tree must still exist: a file that only the base lists is looked up there.
@@ -101,6 +108,7 @@ impl Snapshot {
         tests.dedup_by(|a, b| a.name == b.name);
         let (then, now) = (self.steps.gpu_targets(), today.steps.gpu_targets());
         let dropped_targets = then.difference(&now).map(|&target| target.into()).collect();
-        Difference { steps, files, tests, dropped_targets }
+        let dropped_needs = self.dropped_needs(today, place);
+        Difference { steps, files, tests, dropped_needs, dropped_targets }
     }
 }

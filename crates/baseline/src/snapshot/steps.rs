@@ -7,7 +7,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 use rocsift_ninja::{Edge, Manifest, NodeId};
 use rocsift_syntax::{secret, text};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::compare::{DifferenceKind, StepChange};
@@ -47,6 +47,12 @@ struct Step {
     after: ListId,
     /// A digest of all that those stand for.
     reach: u64,
+}
+
+impl Step {
+    fn needs(&self) -> [ListId; 2] {
+        [self.inputs, self.after]
+    }
 }
 
 impl Steps {
@@ -149,6 +155,23 @@ impl Steps {
             note(self, step, DifferenceKind::Removed, "the step was removed");
         }
         changes
+    }
+
+    /// The names that a step needed or waited for, and that it no longer does `today`.
+    pub(super) fn dropped_needs<'s>(&'s self, today: &Self) -> BTreeSet<&'s str> {
+        let now: FxHashMap<&str, &Step> =
+            today.steps.iter().map(|step| (today.word(step.key), step)).collect();
+        let (mut dropped, mut seen) = (BTreeSet::new(), FxHashSet::default());
+        for step in &self.steps {
+            let (old, new) = (step.needs(), now.get(self.word(step.key)).map(|it| it.needs()));
+            if seen.insert((old, new)) {
+                let kept = new.iter().flatten().flat_map(|&list| today.list(list));
+                let kept: FxHashSet<_> = kept.collect();
+                let needed = old.into_iter().flat_map(|list| self.list(list));
+                dropped.extend(needed.filter(|name| !kept.contains(name)));
+            }
+        }
+        dropped
     }
 
     fn word(&self, id: WordId) -> &str {

@@ -144,6 +144,11 @@ impl Changes {
             seed.detail = Some(step.detail);
             self.push(seed, standing);
         }
+        for output in graph.made_only_on_demand(difference.dropped_needs.iter()) {
+            let mut seed = Seed::new(graph.path(output), SeedKind::Step);
+            seed.detail = Some("a dependency on it is gone, so it may not be built".into());
+            self.push(seed, Standing::Dropped);
+        }
         for file in difference.files {
             let mut seed = Seed::file(file.path);
             seed.detail = Some(file.detail);

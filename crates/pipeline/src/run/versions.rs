@@ -85,12 +85,16 @@ impl Versions {
         let description = snapshot::describe(project, Some(&build.tree));
         let mut drift = Drift::find(&build.tree, &description, &self.cached)?;
         if !self.older.is_empty() {
-            drift.files.extend(Drift::find(&build.tree, &description, &self.older)?.files);
+            let older = Drift::find(&build.tree, &description, &self.older)?;
+            drift.files.extend(older.files);
+            drift.dropped.extend(older.dropped);
         }
         let dir = build.tree.dir().to_owned();
         if !drift.defaults.is_empty() {
             return Err(Error::Usage(hidden_defaults(&drift, &project.show(&dir))));
         }
+        let setting = project.building(&build.tree, None);
+        rocsift_build::retire_unwanted(&setting, &build.graph, files, &drift.dropped)?;
         for doubt in &drift.doubts {
             project
                 .warn(&format!("files of earlier build files may be left in this tree: {doubt}"));
@@ -103,11 +107,7 @@ impl Versions {
             return refuse_if_unexplained(project, &drift, build);
         }
         let left: Vec<_> = drift.files.keys().cloned().collect();
-        rocsift_build::retire(
-            &project.building(&build.tree, None),
-            &left,
-            "earlier build files wrote",
-        )?;
+        rocsift_build::retire(&setting, &left, "earlier build files wrote")?;
         project.stage("Running CMake again, without what earlier build files left");
         project.reconfigure(&build.tree, &Vec::from_iter(drift.checks.iter().cloned()))?;
         // CMake code that asks whether it has made a folder does not fill it again.

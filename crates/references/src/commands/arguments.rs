@@ -7,7 +7,7 @@ use rocsift_syntax::shell::response_words;
 use rocsift_syntax::text::{self, ARGUMENT, UNKNOWN, file_name};
 
 use super::programs::Program;
-use crate::names::glob_in;
+use crate::names::{end_of, glob_in};
 use crate::paths::Fate;
 use crate::{Reader, Scope};
 
@@ -58,6 +58,9 @@ impl Reader {
         };
         let implied = walks_working_folder(name, args, is_path).then(|| ".".to_owned());
         let args = [&without_patterns(name, args)[..], implied.as_slice()].concat();
+        let name = if is_recursive_grep(name, &args) { "grep -r" } else { name };
+        let patterns = args.windows(2).filter(|it| name == "find" && it[0].ends_with("name"));
+        patterns.for_each(|it| self.guess(scope, &it[1], true));
         let compares = matches!(name, "[" | "[[" | "test");
         for (at, arg) in args.iter().enumerate() {
             let asks = || {
@@ -65,7 +68,11 @@ impl Reader {
             };
             match kind {
                 // What is printed may be read as a list, but a folder is no file of one.
-                Program::Inert if name == "for" => self.argument(scope, arg, Fate::Read),
+                Program::Inert if name == "for" => {
+                    scope.lists_anywhere |=
+                        self.is_computed(arg) && end_of(arg).is_none() && arg.ends_with('*');
+                    self.argument(scope, arg, Fate::Read);
+                }
                 Program::Inert
                     if !arg.contains(['.', '/']) || !matches!(name, "echo" | "printf" | "git") => {}
                 Program::Inert => self.if_file(scope, arg),
@@ -122,18 +129,22 @@ impl Reader {
     }
 }
 
+fn is_recursive_grep(name: &str, args: &[String]) -> bool {
+    let recurses = |arg: &String| match arg.strip_prefix("--") {
+        Some(long) => long.ends_with("recursive"),
+        None => arg.starts_with('-') && arg.contains(['r', 'R']),
+    };
+    name.ends_with("grep") && args.iter().any(recurses)
+}
+
 /// Whether a program that walks folders is given none.
 fn walks_working_folder(name: &str, args: &[String], is_path: impl Fn(&String) -> bool) -> bool {
-    let (options, operands): (Vec<_>, Vec<_>) = args.iter().partition(|it| it.starts_with('-'));
-    let recurses = |option: &&String| match option.starts_with("--") {
-        true => option.ends_with("recursive"),
-        false => option.contains(['r', 'R']),
-    };
+    let operands: Vec<_> = args.iter().filter(|it| !it.starts_with('-')).collect();
     match name {
         "find" => args.first().is_none_or(|it| it.starts_with(['-', '(', '!'])),
         "du" | "ls" => operands.is_empty(),
         // Options have values too, so a second word need not be a path.
-        "egrep" | "fgrep" | "grep" if options.iter().any(recurses) => {
+        _ if is_recursive_grep(name, args) => {
             operands.iter().filter(|it| it.parse::<u32>().is_err()).count() <= 1
                 || !operands.last().copied().is_some_and(is_path)
         }

@@ -5,7 +5,7 @@ use rocsift_inventory::{Inventory, Use};
 use crate::{check_with, one_of_each};
 
 #[track_caller]
-fn check(name: &str, code: &str, files: &[(&str, &str)]) -> Inventory {
+pub(crate) fn check(name: &str, code: &str, files: &[(&str, &str)]) -> Inventory {
     check_with((name, code), files, |reader, scope, file| {
         scope.uses.extend(reader.sources(&[&file], None, |_| Vec::new())[0].group.map(Use::Group));
     })
@@ -38,9 +38,9 @@ fn each_call_opens_its_own_capability() {
         ("std::ifstream in{path};", "o"),
         ("struct A { std::ifstream in; A(S p) : in(p) {} };", "o"),
         ("std::ifstream in; in.open(path);", "o"),
-        (r#"system("grep -r x .");"#, "o"),
+        (r#"system("grep x .");"#, "o"),
         ("using Stream = std::ifstream;", "o"),
-        ("for (auto &e : fs::directory_iterator(dir)) {}", "o"),
+        (r#"for (auto &e : fs::directory_iterator(dir)) { is(e, ".bin"); }"#, "o"),
         ("int main(int n, char **v) { strcat(v[1], x); fopen(v[1], mode); }", "o"),
     ] {
         check("a.cpp", code, &one_of_each(can));

@@ -3,6 +3,7 @@
 mod compiled;
 mod hostile;
 mod imports;
+mod listing;
 mod python;
 mod scripts;
 
