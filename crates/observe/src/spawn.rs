@@ -36,6 +36,12 @@ pub(crate) struct Shared {
     trees: AtomicUsize,
 }
 
+impl Shared {
+    pub(crate) fn next_tree(&self) -> TreeId {
+        TreeId(self.trees.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 /// One watched process tree. Dropping it does not disturb the processes.
 #[derive(Clone, Debug)]
 pub struct Watch(Arc<Mutex<Tree>>);
@@ -50,7 +56,7 @@ impl Observer {
     /// Starts a command, and watches it and all that it starts. Where that cannot be done, the
     /// command runs as usual and its trace has a [`Doubt`]. An error is [`Command::spawn`]'s.
     pub fn spawn(&self, command: &mut Command) -> io::Result<(Child, Watch)> {
-        let id = TreeId(self.0.trees.fetch_add(1, Ordering::Relaxed));
+        let id = self.0.next_tree();
         let watch = Watch(Arc::new(Mutex::new(Tree::new(id, Arc::clone(&self.0)))));
         let code = self.0.code.as_ref();
         let (tracer, line) = code.and_then(CodeWatcher::tracer).unzip();
@@ -96,6 +102,12 @@ impl Watch {
     /// What was seen since the start, or since the last call.
     pub fn take(&self) -> Trace {
         locked(&self.0).take()
+    }
+
+    /// The same, after which the tree has a new id and no past. `None` unless it is known to have
+    /// just one process, since another would go on with what it was started for.
+    pub fn start_anew(&self) -> Option<Trace> {
+        locked(&self.0).start_anew()
     }
 
     /// About how long its calls have waited for us, in all.

@@ -58,7 +58,7 @@ pub trait Adapter: Send + Sync {
     }
 
     /// Whether what one test has loaded serves the next on the same worker, as Python's modules do.
-    /// A run that is watched then gives each test a worker of its own.
+    /// A run that is watched then gives each test a worker that is new, or has been reset.
     fn carries_over(&self) -> bool {
         false
     }
@@ -92,6 +92,12 @@ pub trait Worker: Send {
 
     /// Runs a case. An error is for trouble that is not the test's: it leaves the case `not-run`.
     fn run(&mut self, task: &Task<'_>) -> Result<Outcome, Error>;
+
+    /// Ends all that the last test has loaded, as [`finish`](Self::finish) does, and tells whether
+    /// the worker can go on as a new one. See [`Adapter::carries_over`].
+    fn reset(&mut self) -> Result<bool, Error> {
+        Ok(false)
+    }
 
     /// Lets the runner end. An error, such as a bad exit after good results, fails the run.
     fn finish(self: Box<Self>) -> Result<(), Error> {

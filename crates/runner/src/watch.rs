@@ -190,6 +190,30 @@ impl WorkerWatch {
         }
     }
 
+    /// Says that the process which was started last has so far only done what every test needs.
+    pub(crate) fn share_start(&self) {
+        let mut state = locked(&self.state);
+        if let Some(trace) = state.started.last().map(Watch::take) {
+            Arc::make_mut(&mut state.common).extend(&trace);
+        }
+    }
+
+    /// Gives that process to another test, unless the present one has left something running in it.
+    pub(crate) fn hand_over(&self, test: usize) -> bool {
+        let (mut state, mut seen) = (locked(&self.state), locked(&self.watcher.seen));
+        let next = (state.unit.0, test, None);
+        let is_exempt = seen.exempt.contains_key(&(next.0, test));
+        let Some(watch) = state.started.last().filter(|_| !is_exempt) else { return false };
+        let id = watch.id();
+        let Some(trace) = watch.start_anew() else { return false };
+        seen.add(&state.unit, None, Arc::clone(&state.common));
+        seen.add(&state.unit, Some(id), trace.into());
+        let renewed = seen.live.iter_mut().filter(|(_, live)| live.id() == watch.id());
+        renewed.for_each(|(unit, _)| unit.clone_from(&next));
+        (state.unit, state.since, state.is_excused) = (next, Instant::now(), false);
+        true
+    }
+
     /// Says that what the resident runner has just done is the present test's alone.
     pub(crate) fn attribute(&self) {
         self.flush(&locked(&self.state));

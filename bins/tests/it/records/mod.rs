@@ -2,6 +2,7 @@
 
 mod building;
 mod code;
+mod forks;
 mod hidden;
 mod jobs;
 mod kinds;

@@ -29,6 +29,8 @@ pub(super) struct Tasks {
     awaited: FxHashSet<Task>,
     /// Why we are letting go of every task, if we are.
     leaving: Option<Lapse>,
+    /// Whether we have let go of any.
+    has_released: bool,
     executed: Executed,
     pub(super) disturbance: Option<&'static str>,
 }
@@ -45,7 +47,17 @@ impl Tasks {
     pub(super) fn new(catalog: Arc<Catalog>) -> Self {
         let (leaders, spaces, vforking, awaited, executed, leaving, disturbance) =
             Default::default();
-        Self { catalog, leaders, spaces, vforking, awaited, leaving, executed, disturbance }
+        Self {
+            catalog,
+            leaders,
+            spaces,
+            vforking,
+            awaited,
+            leaving,
+            has_released: false,
+            executed,
+            disturbance,
+        }
     }
 
     /// Deals with an event, and lets the task go on. If it is a debugger, it is returned instead.
@@ -108,6 +120,7 @@ impl Tasks {
         if !self.leaders.values().any(|other| *other == leader) {
             self.spaces.remove(&leader);
         }
+        self.has_released = true;
         task.detach(signal);
     }
 
@@ -116,11 +129,14 @@ impl Tasks {
             || self.leaders.keys().any(|other| *other != task && !self.vforking.contains(other))
     }
 
+    pub(super) fn has_one_task(&self) -> bool {
+        let tasks = self.leaders.keys().chain(&self.awaited).filter(|task| is_alive(**task));
+        !self.has_released && tasks.count() == 1
+    }
+
     pub(super) fn take(&mut self) -> Executed {
         let mut next = Executed::default();
-        // The caller may have heard of a process's end before the tracer's thread has noted it.
-        let is_alive = |leader: &Task| fs::read_link(format!("/proc/{}/exe", leader.0)).is_ok();
-        for (_, space) in self.spaces.iter().filter(|(leader, _)| is_alive(leader)) {
+        for (_, space) in self.spaces.iter().filter(|(leader, _)| is_alive(**leader)) {
             for path in space.own_files() {
                 self.executed.file(path).lapse.get_or_insert(Lapse::Outlives);
                 next.file(path).lapse = Some(Lapse::Outlives);
@@ -247,6 +263,11 @@ impl Tasks {
         task.set_register(RIP, address)?;
         Ok(if site.hook.is_some() { Trap::Debugger } else { Trap::Ours })
     }
+}
+
+/// Our caller may hear of a process's end before the tracer's thread has noted it.
+fn is_alive(task: Task) -> bool {
+    fs::read_link(format!("/proc/{}/exe", task.0)).is_ok()
 }
 
 /// A task that has hit a breakpoint may report something else first. Let go then, it would die.

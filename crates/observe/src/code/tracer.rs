@@ -41,6 +41,11 @@ impl Tracer {
         locked(&self.0).take()
     }
 
+    /// Whether the tree is traced whole, and only one of its threads is left.
+    pub(crate) fn has_one_task(&self) -> bool {
+        locked(&self.0).has_one_task()
+    }
+
     /// How tracing may have made the tree fail since the last call, if it may have.
     pub(crate) fn take_disturbance(&self) -> Option<&'static str> {
         locked(&self.0).disturbance.take()

@@ -77,6 +77,15 @@ impl Tree {
         std::mem::take(&mut self.trace)
     }
 
+    pub(crate) fn start_anew(&mut self) -> Option<Trace> {
+        let tracer = self.tracer.clone().filter(Tracer::has_one_task)?;
+        let trace = self.take();
+        tracer.take_disturbance();
+        *self = Self::new(self.shared.next_tree(), Arc::clone(&self.shared));
+        self.tracer = Some(tracer);
+        Some(trace)
+    }
+
     /// Notes a call that is about to be made.
     pub(crate) fn see(&mut self, notice: &Notice) {
         let is_native = Some(notice.architecture) == filter::ARCHITECTURE;

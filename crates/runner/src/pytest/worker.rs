@@ -16,12 +16,15 @@ use crate::{
 
 const PLUGIN: &str = "rocsift_pytest";
 const WATCH_PLUGIN: &str = "rocsift_watch";
+/// The folder for pytest's cache, beside the plugin.
+const CACHE: &str = "cache";
 
-const SOURCES: [(&str, &str); 9] = [
+const SOURCES: [(&str, &str); 10] = [
     ("__init__.py", include_str!("plugin/__init__.py")),
     ("channel.py", include_str!("plugin/channel.py")),
     ("collection.py", include_str!("plugin/collection.py")),
     ("driver.py", include_str!("plugin/driver.py")),
+    ("forks.py", include_str!("plugin/forks.py")),
     ("options.py", include_str!("plugin/options.py")),
     ("relations.py", include_str!("plugin/relations.py")),
     ("reporter.py", include_str!("plugin/reporter.py")),
@@ -33,10 +36,27 @@ const SOURCES: [(&str, &str); 9] = [
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Answer {
-    Verdict { status: Status, message: Option<String>, seconds: Option<f64> },
-    Cases { cases: Vec<String>, in_order: bool, deselected: bool },
-    Ready { ready: String, reports: bool },
-    Unsupported { unsupported: String },
+    Verdict {
+        status: Status,
+        message: Option<String>,
+        seconds: Option<f64>,
+    },
+    Cases {
+        cases: Vec<String>,
+        in_order: bool,
+        deselected: bool,
+    },
+    Ready {
+        ready: String,
+        reports: bool,
+    },
+    Unsupported {
+        unsupported: String,
+    },
+    /// From the process that makes a copy of itself for each test: it has none now.
+    Idle {
+        idle: bool,
+    },
 }
 
 /// An answer, or how the process ended instead.
@@ -47,6 +67,9 @@ pub(super) struct Session<'a> {
     context: Context<'a>,
     /// Started on demand.
     process: Option<Process>,
+    /// Whether it makes a copy of itself for each test, and whether it waits to make one.
+    forks: bool,
+    is_idle: bool,
     /// The tests whose files this process has collected.
     loaded: HashSet<usize>,
     /// Holds the plugin.
@@ -89,20 +112,34 @@ impl Worker for Session<'_> {
         outcome(heard, log)
     }
 
+    fn reset(&mut self) -> Result<bool, Error> {
+        if !self.forks || self.process.is_none() {
+            return Ok(false);
+        }
+        let mut log = Log::default();
+        self.process.iter_mut().for_each(|process| process.send(r#"{"end": true}"#));
+        match self.receive(self.context.patience, &mut log)? {
+            Ok(Answer::Idle { idle }) => self.is_idle = idle,
+            Ok(_) => return Err(Error::runner("pytest answered when it should have ended", &log)),
+            Err(end) => return ended(end, &log).map(|()| false),
+        }
+        self.loaded.clear();
+        let mut cache = self.home.iter().map(|home| home.path().join(CACHE));
+        cache.try_for_each(|it| rocsift_sys::remove(&it).map_err(Error::io(&it)))?;
+        Ok(true)
+    }
+
     fn finish(mut self: Box<Self>) -> Result<(), Error> {
         let Some(process) = &mut self.process else { return Ok(()) };
         let mut log = Log::default();
-        match process.wait(self.context.patience, &mut log)? {
-            End::Exited(0) => Ok(()),
-            End::Cancelled => Err(Error::Cancelled),
-            end => Err(Error::runner(format!("pytest {end} after its last test"), &log)),
-        }
+        ended(process.wait(self.context.patience, &mut log)?, &log)
     }
 }
 
 impl<'a> Session<'a> {
     pub(super) fn new(adapter: &'a Pytest, context: Context<'a>) -> Self {
-        Self { adapter, context, process: None, loaded: HashSet::new(), home: None }
+        let (process, forks, is_idle, loaded, home) = Default::default();
+        Self { adapter, context, process, forks, is_idle, loaded, home }
     }
 
     /// A file is retried whole when it failed while being collected. Its worst case speaks for it.
@@ -128,14 +165,11 @@ impl<'a> Session<'a> {
     /// Starts pytest unless it is running. If it dies first, as when a `conftest.py` is broken,
     /// that is the outcome of the test that it was started for.
     fn start(&mut self) -> Result<Option<Outcome>, Error> {
-        if self.process.is_some() {
+        if self.process.is_some() && !self.is_idle {
             return Ok(None);
         }
-        self.loaded.clear();
-        let launch = self.launch(false)?;
-        self.process = Some(self.context.start(launch)?);
         let mut log = Log::default();
-        let end = match self.hear(self.context.patience, &mut log)? {
+        let end = match self.start_process(&mut log)? {
             Ok(Answer::Unsupported { unsupported }) => {
                 let cure = "install pytest 7, 8 or 9, or name another one in the suite's `program`";
                 return Err(Error::Machine(format!(
@@ -163,6 +197,22 @@ impl<'a> Session<'a> {
             outcome.status = Status::Failed;
         }
         Ok(Some(outcome.because(format!("pytest {end} while it was starting"))))
+    }
+
+    /// Starts a process, or a copy of the one that is idle. Returns what it says first.
+    fn start_process(&mut self, log: &mut Log) -> Result<Heard, Error> {
+        if !std::mem::take(&mut self.is_idle) {
+            let launch = self.launch(false)?;
+            self.process = Some(self.context.start(launch)?);
+            let heard = self.receive(self.context.patience, log)?;
+            self.forks = matches!(heard, Ok(Answer::Idle { .. }));
+            if !self.forks {
+                return Ok(heard);
+            }
+            self.context.watch.iter().for_each(|watch| watch.share_start());
+        }
+        self.process.iter_mut().for_each(|process| process.send(""));
+        self.hear(self.context.patience, log)
     }
 
     /// Has a last pytest write the reports on the whole suite that the user asks for.
@@ -198,15 +248,18 @@ impl<'a> Session<'a> {
             "planned": self.context.tests.len(),
             "listed": self.adapter.files.len(),
             "reporter": is_reporter,
+            "forks": self.context.watch.is_some() && !is_reporter && self.context.tests.len() > 1,
+            "project": encode(&self.adapter.tree.project),
         });
 
         let launch = self.adapter.launch().env("ROCSIFT_PYTEST", request.to_string());
-        let mut launch = launch.channel().args(["-p", PLUGIN]);
+        let mut launch = launch.channel();
         if self.context.watch.is_some() {
             let plugin = folder.join(format!("{WATCH_PLUGIN}.py"));
             rocsift_sys::write(&plugin, include_str!("watch.py")).map_err(Error::io(&plugin))?;
             launch = launch.args(["-p", WATCH_PLUGIN]);
         }
+        launch = launch.args(["-p", PLUGIN]);
         let mut search_path = launch.var("PYTHONPATH").unwrap_or_default();
         if !search_path.is_empty() {
             search_path.push(":");
@@ -214,7 +267,7 @@ impl<'a> Session<'a> {
         search_path.push(folder);
         if !self.adapter.config.disables("cacheprovider") {
             let mut setting = OsString::from("cache_dir=");
-            setting.push(folder.join("cache"));
+            setting.push(folder.join(CACHE));
             launch = launch.arg("-o").arg(setting);
         }
         // Parameters taken from a set must get the same ids in every worker.
@@ -237,7 +290,18 @@ impl<'a> Session<'a> {
         self.hear(limit, log)
     }
 
+    /// A copy that ends unasked has died, as a process of its own would have.
     fn hear(&mut self, limit: Option<Duration>, log: &mut Log) -> Result<Heard, Error> {
+        let heard = self.receive(limit, log)?;
+        if let Ok(Answer::Idle { .. }) = heard {
+            self.process = None;
+            self.loaded.clear();
+            return Ok(Err(End::Exited(0)));
+        }
+        Ok(heard)
+    }
+
+    fn receive(&mut self, limit: Option<Duration>, log: &mut Log) -> Result<Heard, Error> {
         let process = self.process.as_mut().ok_or(Error::Cancelled)?;
         match process.receive(limit, log)? {
             Reply::Line(line) => serde_json::from_slice(&line).map(Ok).map_err(|error| {
@@ -249,6 +313,15 @@ impl<'a> Session<'a> {
                 Ok(Err(end))
             }
         }
+    }
+}
+
+/// Whether pytest has ended well.
+fn ended(end: End, log: &Log) -> Result<(), Error> {
+    match end {
+        End::Exited(0) => Ok(()),
+        End::Cancelled => Err(Error::Cancelled),
+        end => Err(Error::runner(format!("pytest {end} after its last test"), log)),
     }
 }
 

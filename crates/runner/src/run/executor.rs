@@ -148,7 +148,9 @@ impl<'r, 'a> Executor<'r, 'a> {
             let served = worker.context.watch.as_ref().map(|watch| watch.test());
             served.is_some_and(|it| it != test) && plan.starts_afresh(job)
         };
-        assignment.worker.take_if(is_tainted).into_iter().for_each(|it| self.finish_worker(it));
+        if let Some(worker) = assignment.worker.take_if(is_tainted) {
+            assignment.worker = self.reset_worker(worker, test);
+        }
         let open = || OpenWorker::open(self.run, &assignment.placement, test);
         let worker = assignment.worker.take().map_or_else(open, Ok)?;
         worker.context.watch.iter().for_each(|watch| watch.serve(test));
@@ -207,12 +209,37 @@ impl<'r, 'a> Executor<'r, 'a> {
 
     /// Lets an idle worker end.
     fn finish_worker(&self, worker: OpenWorker<'a>) {
-        if self.is_cancelled() || self.scheduler().resources.any_retired(&worker.placement.gpus) {
-            return;
+        let suite = worker.placement.suite;
+        if !self.must_drop(&worker) {
+            self.checked(suite, worker.finish());
         }
-        let suite = self.run.plan.suites[worker.placement.suite].suite;
-        let Some(error) = worker.finish().err().filter(|_| !self.is_cancelled()) else { return };
-        self.run.complain(Problem::new(Some(suite), error));
+    }
+
+    /// Makes a worker as good as new for a test, or else lets it end.
+    fn reset_worker(&self, mut worker: OpenWorker<'a>, test: usize) -> Option<OpenWorker<'a>> {
+        if self.must_drop(&worker) {
+            return None;
+        }
+        let is_reset = self.checked(worker.placement.suite, worker.ask(|it| it.reset()))?;
+        if is_reset && worker.context.watch.as_ref().is_some_and(|watch| watch.hand_over(test)) {
+            return Some(worker);
+        }
+        self.finish_worker(worker);
+        None
+    }
+
+    fn must_drop(&self, worker: &OpenWorker<'a>) -> bool {
+        self.is_cancelled() || self.scheduler().resources.any_retired(&worker.placement.gpus)
+    }
+
+    /// Reports a runner that ends badly.
+    fn checked<T>(&self, suite: usize, ending: Result<T, Error>) -> Option<T> {
+        let complain = |error| {
+            if !self.is_cancelled() {
+                self.run.complain(Problem::new(Some(self.run.plan.suites[suite].suite), error));
+            }
+        };
+        ending.map_err(complain).ok()
     }
 
     pub(super) fn is_cancelled(&self) -> bool {

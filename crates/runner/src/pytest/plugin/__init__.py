@@ -17,25 +17,27 @@ import sys
 
 import pytest
 
-from .channel import LOG, Channel
+from .channel import LOG, Channel, decode
 
 SUPPORTED = ("7", "8", "9")
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     """The earliest hook: no conftest.py has been imported yet."""
-    channel = Channel()
     if pytest.__version__.partition(".")[0] not in SUPPORTED:
-        channel.send({"unsupported": pytest.__version__})
+        Channel().send({"unsupported": pytest.__version__})
         os._exit(4)
 
+    from . import forks
     from .driver import Driver
     from .options import Options
     from .reporter import Reporter
     from .shared import Shared
 
     request = json.loads(os.environ.pop("ROCSIFT_PYTEST"))
-    shared = Shared(request)
+    if request["forks"]:
+        forks.serve(str(decode(request["project"])))
+    channel, shared = Channel(), Shared(request)
     options = Options(shared, writes_reports=request["reporter"])
     pluginmanager.register(options, "rocsift-options")
     role = Reporter(shared) if request["reporter"] else Driver(channel, shared, options)

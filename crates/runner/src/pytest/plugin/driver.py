@@ -50,6 +50,8 @@ class Driver:
         self.channel.send({"ready": pytest.__version__, "reports": self.options.has_reports})
         for line in self.channel.orders:
             order = json.loads(line)
+            if "end" in order:
+                break
             self.channel.send(self.load(session, order) if "file" in order else self.run(session, order))
         self.tear_down(session, None)
         show(*self.teardown_errors)
