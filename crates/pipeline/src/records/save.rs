@@ -93,17 +93,19 @@ impl Records {
         let results = results_by_test(ran.report);
         let (mut table, mut records, endings, time) =
             (Table::default(), Vec::new(), endings(ran, &results), now());
-        for (position, observed) in tests.iter().enumerate() {
+        let suite_of = |it: &Observed| {
+            let command = || ran.suites.listed[it.suite].adapter.definition(it.test);
+            it.group.clone().or_else(|| suites::only_suite(&command()).map(Into::into))
+        };
+        for (observed, usage) in capture.usages(suite_of) {
             let test = name(observed);
-            let command = ran.suites.listed[observed.suite].adapter.definition(observed.test);
-            let suite = observed.group.as_deref().or_else(|| suites::only_suite(&command));
             let listing =
                 positions[&id(observed)].iter().find_map(|&at| tests[at].listing.as_ref());
             let ending = endings.get(&id(observed));
             // A listing spares nothing by itself, so it is kept whatever became of the suites.
             let ending = if observed.listing.is_some() { Some(&Ending::Passed) } else { ending };
             let outcome = match ending {
-                Some(Ending::Passed) => match capture.inputs(position, suite, &mut table) {
+                Some(Ending::Passed) => match usage.and_then(|it| capture.inputs(it, &mut table)) {
                     Ok(mut captured) => {
                         let notes = suites::notes(observed, listing).into_iter();
                         captured

@@ -9,6 +9,7 @@ mod table;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use rocsift_observe::{FileId, Touch, Trace};
 use rocsift_records::{Aspect, Disk, Record, Root, Set};
 use rocsift_runner::Observed;
@@ -17,7 +18,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::origins::Origin;
 pub(super) use self::origins::Origins;
 pub(super) use self::table::Table;
-use super::code::Code;
+use super::code::{Code, Rows};
+
+/// So many tests are worked out in parallel. Their programs must all stay taken apart meanwhile.
+const TESTS_AT_ONCE: usize = 16;
 
 /// What one test depends on.
 pub(super) struct Captured<'a> {
@@ -27,6 +31,13 @@ pub(super) struct Captured<'a> {
     pub(super) writers: BTreeSet<usize>,
     /// The records of earlier runs whose files it used.
     pub(super) earlier: Vec<&'a Record>,
+}
+
+/// What one test did, with the others whose work it used.
+pub(super) struct Usage {
+    trace: Trace,
+    writers: BTreeSet<usize>,
+    parts: FxHashMap<PathBuf, Rows>,
 }
 
 /// All that was seen in one run.
@@ -73,14 +84,23 @@ impl<'a> Capture<'a> {
         }
     }
 
-    /// The inputs of a test, or why they cannot be known. `suite` is the one GoogleTest suite that
-    /// it ran, if it ran just one.
-    pub(super) fn inputs(
+    /// Each test with what it used, or with why that cannot be known. `suite_of` gives the one
+    /// GoogleTest suite that a test ran, if it ran just one.
+    pub(super) fn usages(
         &self,
-        test: usize,
-        suite: Option<&str>,
-        table: &mut Table,
-    ) -> Result<Captured<'a>, String> {
+        suite_of: impl Fn(&Observed) -> Option<String>,
+    ) -> impl Iterator<Item = (&'a Observed, Result<Usage, String>)> {
+        self.tests.chunks(TESTS_AT_ONCE).enumerate().flat_map(move |(chunk, tests)| {
+            self.code.read_ahead(tests.iter().flat_map(|it| &it.traces).map(|trace| &**trace));
+            let suites: Vec<_> = tests.iter().map(&suite_of).collect();
+            let usage = |(at, suite): (usize, Option<String>)| {
+                self.usage(chunk * TESTS_AT_ONCE + at, suite.as_deref())
+            };
+            tests.iter().zip(suites.into_par_iter().enumerate().map(usage).collect::<Vec<_>>())
+        })
+    }
+
+    fn usage(&self, test: usize, suite: Option<&str>) -> Result<Usage, String> {
         let (mut writers, mut pending) = (BTreeSet::from([test]), vec![test]);
         while let Some(next) = pending.pop() {
             pending.extend(self.sources[next].iter().filter(|&&source| writers.insert(source)));
@@ -96,7 +116,13 @@ impl<'a> Capture<'a> {
         let ran_own_code =
             |&writer: &usize| self.tests[writer].traces.iter().any(|it| !it.code.files.is_empty());
         let suite = suite.filter(|_| !writers.iter().any(ran_own_code));
-        let mut parts = self.code.split(self.disk, self.origins.files(), &trace, suite);
+        let parts = self.code.split(self.disk, self.origins.files(), &trace, suite);
+        Ok(Usage { trace, writers, parts })
+    }
+
+    /// The inputs of a test, or why they cannot be known.
+    pub(super) fn inputs(&self, usage: Usage, table: &mut Table) -> Result<Captured<'a>, String> {
+        let Usage { trace, writers, mut parts } = usage;
         let mut captured = Captured { inputs: Vec::new(), writers, earlier: Vec::new() };
         let mut inherited = FxHashSet::default();
         for (&file, &touch) in &trace.files {

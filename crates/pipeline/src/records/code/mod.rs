@@ -18,6 +18,7 @@ use rocsift_symbols::{ABSENT, Error, Linkage, Module, Options, Part, Program};
 use self::memo::Memo;
 use self::row::LoadedFile;
 pub(super) use self::source::Candidates;
+pub(super) use self::split::Rows;
 pub(super) use self::words::Difference;
 
 /// A program that is taken apart may take hundreds of megabytes. Its tests tend to come together.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use rocsift_observe::{File, Loaded, PythonUse, Trace};
 use rocsift_records::{Aspect, Digest, Disk};
 use rocsift_symbols::{Part, Program, Usage};
@@ -12,7 +13,7 @@ use super::row::{LoadedFile, NOTED, Row};
 use super::{Code, stored};
 
 /// The aspects of a file on which a test depends, with their digests.
-type Rows = Vec<(Aspect, Option<Digest>)>;
+pub(in super::super) type Rows = Vec<(Aspect, Option<Digest>)>;
 
 type FileRows = (PathBuf, Vec<(Row, Option<Digest>)>);
 
@@ -24,6 +25,13 @@ struct Watched<'a> {
 }
 
 impl Code {
+    /// Takes the programs of these traces apart, so that two threads do not both do so.
+    pub(in super::super) fn read_ahead<'t>(&self, traces: impl Iterator<Item = &'t Trace>) {
+        let loaded = traces.flat_map(|trace| &trace.code.files).filter(|it| it.1.lapse.is_none());
+        let paths: BTreeSet<_> = loaded.map(|(path, _)| path).collect();
+        paths.into_par_iter().for_each(|path| _ = (self.program(path), self.linkage(path)));
+    }
+
     /// The rows of each file that need not count as plain content. `suite` is the one GoogleTest
     /// suite that the trace's processes ran, if there is such a one.
     pub(in super::super) fn split(
