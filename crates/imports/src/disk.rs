@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, thread};
 
 use rocsift_inventory::{is_within, split};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,11 +15,22 @@ use crate::NameIndex;
 /// The names in a folder, and whether each is a folder itself.
 pub(crate) type Listing = BTreeMap<OsString, bool>;
 
+/// Fewer are read faster than a thread is started.
+const FOLDERS_FOR_A_THREAD: usize = 128;
+
+/// What is in a folder.
+struct Entries {
+    /// In order, each with whether it is a folder.
+    names: Vec<(OsString, bool)>,
+    /// The paths of the folders among them that are links.
+    links: Vec<PathBuf>,
+}
+
 /// The disk, a build's outputs and a change's deleted files, as one file system.
 #[derive(Default)]
 pub struct Disk {
     /// What is known of each folder beyond the disk.
-    unseen: FxHashMap<PathBuf, Listing>,
+    unseen: FxHashMap<OsString, Listing>,
     listings: FxHashMap<OsString, Arc<Listing>>,
     outputs: FxHashSet<OsString>,
     /// Build outputs by their name up to the first dot.
@@ -36,7 +48,7 @@ impl Disk {
         for file in outputs.iter().chain(deleted) {
             for (height, path) in file.ancestors().enumerate() {
                 let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { break };
-                let listing = disk.unseen.entry(folder.to_owned()).or_default();
+                let listing = disk.unseen.entry(folder.into()).or_default();
                 if listing.insert(name.to_owned(), height > 0) == Some(true) {
                     listing.insert(name.to_owned(), true);
                     break;
@@ -70,51 +82,70 @@ impl Disk {
     /// Gives `visit` each folder below `top` with its entries, but for hidden folders, build trees
     /// and environments. A link is followed once, unless it leads up or out of the project.
     pub fn walk(&self, top: &Path, mut visit: impl FnMut(&Path, &[(OsString, bool)])) {
-        let (mut pending, mut followed) = (vec![top.to_owned()], FxHashSet::default());
-        let mut may_enter = |folder: &PathBuf| {
-            !folder.is_symlink()
-                || folder.canonicalize().is_ok_and(|real| {
-                    !folder.starts_with(&real)
-                        && self.project.as_ref().is_none_or(|project| real.starts_with(project))
-                        && followed.insert(real)
-                })
+        let (mut level, mut followed) = (vec![top.to_owned()], FxHashSet::default());
+        let mut may_follow = |folder: &PathBuf| {
+            folder.canonicalize().is_ok_and(|real| {
+                !folder.starts_with(&real)
+                    && self.project.as_ref().is_none_or(|project| real.starts_with(project))
+                    && followed.insert(real)
+            })
         };
-        while let Some(folder) = pending.pop() {
-            let mut entries = self.entries(&folder);
-            if folder != top && entries.iter().any(|(name, _)| marks_foreign_folder(name)) {
-                continue;
+        while !level.is_empty() {
+            let folders = std::mem::take(&mut level);
+            for (folder, Entries { mut names, links }) in
+                folders.iter().zip(self.all_entries(&folders))
+            {
+                if folder != top && names.iter().any(|(name, _)| marks_foreign_folder(name)) {
+                    continue;
+                }
+                names.retain(|(name, is_folder)| !(*is_folder && is_clutter(name)));
+                visit(folder, &names);
+                let below = names.iter().filter(|it| it.1).map(|(name, _)| folder.join(name));
+                level.extend(below.filter(|it| !links.contains(it) || may_follow(it)));
             }
-            entries.sort_unstable();
-            entries.retain(|(name, is_folder)| !(*is_folder && is_clutter(name)));
-            visit(&folder, &entries);
-            let folders = entries.iter().filter(|(_, is_folder)| *is_folder);
-            pending.extend(folders.map(|(name, _)| folder.join(name)).filter(&mut may_enter));
         }
+    }
+
+    /// Not on rayon's pool: its threads may all be waiting for this very walk.
+    fn all_entries(&self, folders: &[PathBuf]) -> Vec<Entries> {
+        let read = |folders: &[PathBuf]| Vec::from_iter(folders.iter().map(|it| self.entries(it)));
+        if folders.len() <= FOLDERS_FOR_A_THREAD {
+            return read(folders);
+        }
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let shares = folders.chunks(folders.len().div_ceil(cores).max(FOLDERS_FOR_A_THREAD));
+        thread::scope(|scope| {
+            let threads: Vec<_> = shares.map(|share| scope.spawn(move || read(share))).collect();
+            threads
+                .into_iter()
+                .flat_map(|it| it.join().unwrap_or_else(|it| resume_unwind(it)))
+                .collect()
+        })
     }
 
     pub(crate) fn list(&mut self, folder: &Path) -> Arc<Listing> {
         if let Some(listing) = self.listings.get(folder.as_os_str()) {
             return Arc::clone(listing);
         }
-        let listing = Arc::new(self.entries(folder).into_iter().collect());
+        let listing = Arc::new(self.entries(folder).names.into_iter().collect());
         Arc::clone(self.listings.entry(folder.into()).or_insert(listing))
     }
 
-    /// A folder's listing, in no order.
-    fn entries(&self, folder: &Path) -> Vec<(OsString, bool)> {
+    fn entries(&self, folder: &Path) -> Entries {
+        let mut links = Vec::new();
         let entry = |entry: fs::DirEntry| {
-            let is_folder = entry
-                .file_type()
-                .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
-            (entry.file_name(), is_folder)
+            let kind = entry.file_type().ok();
+            let is_link = kind.is_some_and(|it| it.is_symlink() && entry.path().is_dir());
+            links.extend(is_link.then(|| entry.path()));
+            (entry.file_name(), is_link || kind.is_some_and(|it| it.is_dir()))
         };
-        let on_disk = fs::read_dir(folder).into_iter().flatten().flatten().map(entry);
-        match self.unseen.get(folder) {
-            Some(unseen) => {
-                Vec::from_iter(Listing::from_iter(unseen.clone().into_iter().chain(on_disk)))
-            }
-            None => on_disk.collect(),
-        }
+        let mut names: Vec<_> =
+            fs::read_dir(folder).into_iter().flatten().flatten().map(entry).collect();
+        // What is on the disk comes first, and so stays.
+        names.extend(self.unseen.get(folder.as_os_str()).cloned().unwrap_or_default());
+        names.sort_by(|a, b| a.0.cmp(&b.0));
+        names.dedup_by(|a, b| a.0 == b.0);
+        Entries { names, links }
     }
 
     /// The names in these folders, each up to its first dot.
@@ -138,7 +169,7 @@ impl Disk {
         roots.find(|root| is_within(folder, root)).is_some_and(|root| {
             let holds_project =
                 self.project.as_ref().is_none_or(|project| is_within(project, root));
-            !holds_project && !self.unseen.contains_key(root)
+            !holds_project && !self.unseen.contains_key(root.as_os_str())
         })
     }
 
@@ -153,7 +184,7 @@ impl Disk {
     /// Whether a folder is the project's, or outputs or deleted files lie below it.
     pub(crate) fn is_ours(&self, folder: &Path) -> bool {
         self.project.as_ref().is_some_and(|project| is_within(folder, project))
-            || self.unseen.contains_key(folder) && !self.is_too_high(folder)
+            || self.unseen.contains_key(folder.as_os_str()) && !self.is_too_high(folder)
     }
 }
 

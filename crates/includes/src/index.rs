@@ -106,6 +106,11 @@ impl Index {
         self.files.get(real)
     }
 
+    /// Each file's path and id, in the order of the paths.
+    pub(crate) fn sorted_files(&self) -> impl Iterator<Item = (&[u8], u32)> {
+        self.files.0.iter().map(|(path, id)| (&**path, *id))
+    }
+
     pub(crate) fn visits_to(&self, file: u32) -> &[u32] {
         self.visits_by_file.get(file)
     }

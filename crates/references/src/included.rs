@@ -53,7 +53,7 @@ impl Reader {
             let path = absolute(file.parent().unwrap_or(file), text::to_path(&text::decode(name)));
             if self.is_our_file(&path) {
                 // By its real name, or a link to its own folder would give it endless others.
-                let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+                let real = self.real_file(&path).unwrap_or(&path).clone();
                 let group = self.group_of_text(&real);
                 scope.uses.extend([Use::Path(path), Use::Path(real), Use::Group(group)]);
             } else {

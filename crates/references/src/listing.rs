@@ -32,14 +32,18 @@ pub(crate) fn guess_code(guesses: &mut Vec<String>) {
 
 /// The code whose names stand alone on a line of a text, as in a plain, JSON or YAML list.
 pub(crate) fn listed_in(text: &[u8]) -> impl Iterator<Item = String> {
-    let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
+    let lines = ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
     let items = lines.map(|line| line.strip_prefix(b"- ").unwrap_or(line));
-    items.filter(|item| item.len() < 4096 && !item.contains(&b' ')).filter_map(|item| {
-        let item = text::decode(item);
-        let name = item.trim_matches(['"', '\'', ',']);
-        let is_code = !reached_by(name.as_ref()).meets(Capabilities::OPEN);
-        (is_code && looks_like_path(name)).then(|| end_of(name))?
-    })
+    items.filter(|item| memchr::memchr(b' ', item).is_none() && item.contains(&b'.')).filter_map(
+        |item| {
+            let item = text::decode(item);
+            let name = item.trim_matches(['"', '\'', ',']);
+            let is_code = || !reached_by(name.as_ref()).meets(Capabilities::OPEN);
+            (looks_like_path(name) && is_code()).then(|| end_of(name))?
+        },
+    )
 }
 
 impl Reader {

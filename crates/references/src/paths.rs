@@ -97,7 +97,8 @@ impl Reader {
         };
         if !self.is_ours(&path) {
             // A program or a library elsewhere can hold device code, or be a link to one of ours.
-            let is_file = text.starts_with('/') && fate == Fate::Handed && path.is_file();
+            let is_file =
+                text.starts_with('/') && fate == Fate::Handed && self.real_file(&path).is_some();
             scope.uses.extend(is_file.then_some(Use::Path(path)));
             return None;
         }
@@ -128,7 +129,7 @@ impl Reader {
         scope.uses.extend(names_of(text).map(Use::Name));
         let files = self.ending_in(text);
         for file in &files {
-            if fate == Fate::Handed || file.canonicalize().is_ok_and(|real| real != *file) {
+            if fate == Fate::Handed || self.real_file(file).is_some_and(|real| real != file) {
                 self.note(scope, file.clone(), fate);
             }
         }

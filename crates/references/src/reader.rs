@@ -60,6 +60,8 @@ pub struct Reader {
     pub(crate) matches: FxHashMap<String, Vec<PathBuf>>,
     /// Where each named file that is a link leads.
     links: FxHashMap<OsString, Option<PathBuf>>,
+    /// The real path of each named file that is on the disk.
+    real_files: FxHashMap<OsString, Option<PathBuf>>,
     /// What each named file leads to, unless it is a script.
     pub(crate) texts: FxHashMap<OsString, Option<GroupId>>,
     /// The code that each opened file lists.
@@ -223,6 +225,12 @@ impl Reader {
         *self.languages.entry(file.into()).or_insert_with(|| Language::of(file))
     }
 
+    /// The real path of a regular file. Thousands of commands name the same few.
+    pub(crate) fn real_file(&mut self, file: &Path) -> Option<&PathBuf> {
+        let follow = || file.is_file().then(|| file.canonicalize().ok())?;
+        self.real_files.entry(file.into()).or_insert_with(follow).as_ref()
+    }
+
     /// The real path of a file that is a link.
     pub(crate) fn behind_link(&mut self, file: &Path) -> Option<PathBuf> {
         let follow = || file.is_symlink().then(|| file.canonicalize().ok())?;
@@ -245,6 +253,7 @@ impl Reader {
             languages: FxHashMap::default(),
             matches: FxHashMap::default(),
             links: FxHashMap::default(),
+            real_files: FxHashMap::default(),
             texts: FxHashMap::default(),
             lists: FxHashMap::default(),
             unread_texts: Vec::new(),

@@ -127,5 +127,8 @@ pub fn is_shared_library(path: &Path) -> bool {
 
 /// Whether the name ends in one of these.
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().and_then(OsStr::to_str).is_some_and(|found| extensions.contains(&found))
+    // `Path::extension` takes the whole path apart, and this is asked of every file of a build.
+    let name = rocsift_inventory::split(path).map_or(&[][..], |(_, name)| name.as_encoded_bytes());
+    let dot = name.iter().rposition(|&byte| byte == b'.').filter(|&at| at > 0);
+    dot.is_some_and(|at| extensions.iter().any(|it| it.as_bytes() == &name[at + 1..]))
 }

@@ -1,11 +1,13 @@
 //! Follows changes through the graph, remembering the way for `why`.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::iter::successors;
 
+use fixedbitset::FixedBitSet;
 use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
 use rocsift_includes::Passes;
-use rocsift_inventory::{Evidence, Link};
+use rocsift_inventory::{Evidence, Link, split};
 
 use super::trace::{Entry, MAY_INCLUDE, Trace, Via};
 use crate::model::graph::{BuildGraph, Feed, FileId};
@@ -109,11 +111,15 @@ impl<'t> Impact<'t> {
             .into_iter()
             .map(|entry| (entry.step, Cause::Seed(entry.seed, entry.via)))
             .collect();
+        let mut is_waiting = FixedBitSet::with_capacity(self.causes.len());
         while let Some((vertex, cause)) = queue.pop_front() {
             if self.causes[vertex.index()].is_none() {
                 self.causes[vertex.index()] = Some(cause);
                 let next = self.trace.graph.next(vertex, passes).into_iter();
-                let unseen = next.filter(|(next, _)| self.causes[next.index()].is_none());
+                // The first way to a vertex is the one that counts, so it waits only once.
+                let unseen = next.filter(|(next, _)| {
+                    self.causes[next.index()].is_none() && !is_waiting.put(next.index())
+                });
                 queue.extend(unseen.map(|(next, via)| (next, Cause::Vertex(vertex, via))));
             }
         }
@@ -176,7 +182,8 @@ impl BuildGraph {
             }
         }
         // A step that copies a folder takes whatever is built into it.
-        let folders = path.ancestors().skip(1).filter_map(|folder| wiring.find(folder));
+        let folders =
+            successors(split(path), |(it, _)| split(it)).filter_map(|it| wiring.find(it.0));
         next.extend(folders.flat_map(|folder| wiring.fed(folder)).map(|step| (step, Via::Input)));
         next
     }

@@ -1,12 +1,14 @@
 //! Makes the graph from a manifest.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
 use rocsift_includes::Scan;
+use rocsift_inventory::is_within;
 use rocsift_ninja::{Edge, Manifest, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -80,11 +82,10 @@ fn commands(steps: &[Step], own: &[&Path]) -> Commands {
         steps.par_iter().filter(|it| it.kind != StepKind::Compile).flat_map_iter(|step| {
             let named = &step.named;
             let sought =
-                named.library_path.iter().filter(|it| !own.iter().any(|own| it.starts_with(own)));
+                named.library_path.iter().filter(|it| !own.iter().any(|own| is_within(it, own)));
             let sought =
                 sought.flat_map(|folder| named.libraries.iter().map(|name| folder.join(name)));
-            let read =
-                named.read.iter().filter(|path| !own.iter().any(|own| path.starts_with(own)));
+            let read = named.read.iter().filter(|path| !own.iter().any(|own| is_within(path, own)));
             read.cloned().chain(sought).map(|path| (step.edge, path))
         });
     let copies = steps.iter().flat_map(|step| step.named.copied.iter().cloned()).collect();
@@ -97,7 +98,10 @@ pub(crate) struct Assembler<'a> {
     pub(crate) wiring: Wiring,
     root: &'a Path,
     links: Links,
-    names: FxHashMap<OsString, Vec<PathBuf>>,
+    /// Commands and depfiles name the same few paths again and again. These are the files behind
+    /// each, and the way in which it feeds a step that names it.
+    files: FxHashMap<OsString, Rc<[NodeIndex]>>,
+    feeds: FxHashMap<OsString, Option<Feed>>,
     by_node: Vec<Option<NodeIndex>>,
     outputs: Vec<FileId>,
     outputs_by_name: FxHashMap<OsString, Vec<FileId>>,
@@ -117,7 +121,8 @@ impl<'a> Assembler<'a> {
             wiring: Wiring { by_edge: vec![None; manifest.edge_count()], ..Wiring::default() },
             root,
             links,
-            names: FxHashMap::default(),
+            files: FxHashMap::default(),
+            feeds: FxHashMap::default(),
             by_node: vec![None; manifest.node_count()],
             outputs: Vec::new(),
             outputs_by_name: FxHashMap::default(),
@@ -231,16 +236,8 @@ impl<'a> Assembler<'a> {
             self.add_path(vertex, path, Feed::Undeclared);
         }
         for path in &step.named.read {
-            let is_output =
-                self.wiring.find(path).and_then(|file| self.wiring.role(file)).is_some();
-            if is_output || !path.is_dir() {
-                self.add_path(vertex, path, Feed::Undeclared);
-            } else if let Some(real) = self.links.names(path).pop()
-                // These are named as a base for other paths, not to be read.
-                && !self.own_folders.contains(&real)
-                && !real.starts_with(self.build_dir)
-            {
-                self.add_path(vertex, path, Feed::Folder);
+            if let Some(feed) = self.feed_of_named(path) {
+                self.add_path(vertex, path, feed);
             }
         }
         for name in &step.named.libraries {
@@ -252,6 +249,22 @@ impl<'a> Assembler<'a> {
                 }
             }
         }
+    }
+
+    /// `None` for the build's own folders, which are named as a base for other paths.
+    fn feed_of_named(&mut self, path: &Path) -> Option<Feed> {
+        if let Some(&feed) = self.feeds.get(path.as_os_str()) {
+            return feed;
+        }
+        let is_output = self.wiring.find(path).and_then(|file| self.wiring.role(file)).is_some();
+        let feed = if is_output || !path.is_dir() {
+            Some(Feed::Undeclared)
+        } else {
+            let is_base =
+                |it: &PathBuf| self.own_folders.contains(it) || is_within(it, self.build_dir);
+            self.links.names(path).pop().filter(|real| !is_base(real)).map(|_| Feed::Folder)
+        };
+        *self.feeds.entry(path.into()).or_insert(feed)
     }
 
     /// A generator that copies or links a program beside it makes a program, not data.
@@ -276,7 +289,7 @@ impl<'a> Assembler<'a> {
 
     /// Makes an absolute path, and each link on the way to it, an input of a step.
     pub(crate) fn add_path(&mut self, step: NodeIndex, path: &Path, feed: Feed) {
-        for file in self.files(path) {
+        for &file in self.files(path).iter() {
             if self.wiring.graph.find_edge(step, file).is_none() {
                 self.feed(file, step, feed);
             }
@@ -311,7 +324,7 @@ impl<'a> Assembler<'a> {
                 // A target that declares its by-products is known by those.
                 Some(file) if at_run_time && self.is_stamp_with_products(file) => {}
                 Some(file) => files.push(file),
-                None => files.extend(self.files(&self.build_dir.join(path))),
+                None => files.extend(self.files(&self.build_dir.join(path)).iter()),
             }
         }
         Rc::clone(self.expansions.entry((node, at_run_time)).or_insert(files.into()))
@@ -326,12 +339,14 @@ impl<'a> Assembler<'a> {
             })
     }
 
-    fn files(&mut self, path: &Path) -> Vec<NodeIndex> {
-        // Commands and depfiles name the same few paths again and again.
-        let names = self.names.entry(path.into()).or_insert_with(|| self.links.names(path));
-        let mut names = names.clone();
+    fn files(&mut self, path: &Path) -> Rc<[NodeIndex]> {
+        if let Some(files) = self.files.get(path.as_os_str()) {
+            return Rc::clone(files);
+        }
+        let mut names = self.links.names(path);
         names.retain(|name| self.is_ours(name));
-        names.into_iter().map(|name| self.file(name)).collect()
+        let files = names.into_iter().map(|name| self.file(name)).collect();
+        Rc::clone(self.files.entry(path.into()).or_insert(files))
     }
 
     fn file(&mut self, path: PathBuf) -> NodeIndex {
@@ -345,12 +360,15 @@ impl<'a> Assembler<'a> {
 
     /// Whether the file can change at all. What git keeps for itself is never an input.
     fn is_ours(&self, path: &Path) -> bool {
-        let inside = path.strip_prefix(self.build_dir).or(path.strip_prefix(self.root));
-        match inside {
-            Ok(inside) => inside.iter().all(|part| part != ".git"),
-            Err(_) => self.wiring.find(path).is_some(),
+        match [self.build_dir, self.root].into_iter().find(|root| is_within(path, root)) {
+            Some(root) => !is_in_git_dir(&path.as_os_str().as_bytes()[root.as_os_str().len()..]),
+            None => self.wiring.find(path).is_some(),
         }
     }
+}
+
+pub(super) fn is_in_git_dir(path: &[u8]) -> bool {
+    path.split(|&byte| byte == b'/').any(|part| part == b".git")
 }
 
 fn own_folders(manifest: &Manifest, build_dir: &Path, links: &mut Links) -> FxHashSet<PathBuf> {

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
 use petgraph::graph::NodeIndex;
-use rayon::prelude::*;
-use rocsift_inventory::{GroupId, Use};
+use rocsift_inventory::Use;
 use rocsift_references::{Reader, Source, is_fortran, is_translation_unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -33,15 +33,7 @@ pub(crate) fn read(graph: &BuildGraph, reader: &mut Reader) -> Code {
     files.sort_unstable_by_key(|file| file.as_os_str());
     files.dedup_by_key(|file| file.as_os_str());
     let mut sources = graph.read_sources(reader, &files);
-    let mut templates = FxHashMap::default();
-    for &file in &graph.pending {
-        if let Ok(at) =
-            files.binary_search_by_key(&wiring.path(file).as_os_str(), |it| it.as_os_str())
-        {
-            sources[at].group =
-                with_templates(graph, reader, file, sources[at].group, &mut templates);
-        }
-    }
+    add_templates(graph, reader, &files, &mut sources);
     let is_telling = |(_, it): &(_, Source)| it.group.is_some() || it.includes_framework;
     let sources: FxHashMap<_, _> =
         files.iter().map(|it| it.as_os_str()).zip(sources).filter(is_telling).collect();
@@ -52,11 +44,10 @@ pub(crate) fn read(graph: &BuildGraph, reader: &mut Reader) -> Code {
         code.by_step.insert(step, reader.inventory.add_group(label, Vec::new()));
     }
     let source = |file: &Path| sources.get(file.as_os_str()).copied();
-    let scanned = graph.unit_steps.par_iter().enumerate().flat_map_iter(|(unit, &step)| {
-        graph.scan.files(unit).filter_map(source).map(move |source| (step, source))
-    });
+    let scanned = graph.unit_steps.iter().zip(graph.scan.pick_files(source));
+    let scanned = scanned.flat_map(|(&step, own)| own.into_iter().map(move |it| (step, it)));
     let others = unscanned.iter().filter_map(|&(step, file)| Some((step, source(file)?)));
-    for (step, source) in scanned.collect::<Vec<_>>().into_iter().chain(others) {
+    for (step, source) in scanned.chain(others) {
         reader.inventory.group_mut(code.by_step[&step]).uses.extend(source.group.map(Use::Group));
         code.with_framework.extend(source.includes_framework.then_some(step));
     }
@@ -102,20 +93,24 @@ fn unscanned_sources(graph: &BuildGraph, step: NodeIndex) -> impl Iterator<Item 
 }
 
 /// A source that is not generated yet is judged by the texts that it will be made from.
-fn with_templates(
-    graph: &BuildGraph,
-    reader: &mut Reader,
-    file: NodeIndex,
-    own: Option<GroupId>,
-    known: &mut FxHashMap<NodeIndex, Option<GroupId>>,
-) -> Option<GroupId> {
+fn add_templates(graph: &BuildGraph, reader: &mut Reader, files: &[&Path], sources: &mut [Source]) {
     let wiring = &graph.wiring;
-    let inputs = wiring.feeders(file).flat_map(|(writer, _)| wiring.feeders(writer));
-    let inputs =
-        inputs.filter(|&(input, feed)| feed != Feed::RunTime && wiring.role(input).is_none());
-    let groups = inputs
-        .filter_map(|(it, _)| *known.entry(it).or_insert_with(|| reader.template(wiring.path(it))));
-    let uses: Vec<_> = groups.chain(own).map(Use::Group).collect();
-    (!uses.is_empty())
-        .then(|| reader.inventory.add_group(wiring.path(file).display().to_string(), uses))
+    let position =
+        |file| files.binary_search_by_key(&wiring.path(file).as_os_str(), |it| it.as_os_str()).ok();
+    let made_from = |file| {
+        let inputs = wiring.feeders(file).flat_map(|(writer, _)| wiring.feeders(writer));
+        inputs
+            .filter(|&(it, feed)| feed != Feed::RunTime && wiring.role(it).is_none())
+            .map(|it| it.0)
+    };
+    let pending = Vec::from_iter(graph.pending.iter().filter_map(|&it| Some((it, position(it)?))));
+    let texts: IndexSet<_> = pending.iter().flat_map(|it| made_from(it.0)).collect();
+    let paths: Vec<_> = texts.iter().map(|&text| wiring.path(text)).collect();
+    let groups = reader.templates(&paths, graph.cache_dir.as_deref());
+    for (file, at) in pending {
+        let groups = made_from(file).filter_map(|text| groups[texts.get_index_of(&text)?]);
+        let uses: Vec<_> = groups.chain(sources[at].group).map(Use::Group).collect();
+        let label = files[at].display().to_string();
+        sources[at].group = (!uses.is_empty()).then(|| reader.inventory.add_group(label, uses));
+    }
 }

@@ -7,12 +7,13 @@ use indexmap::IndexMap;
 use petgraph::Direction;
 use petgraph::graph::NodeIndex;
 use petgraph::visit::EdgeRef;
-use rocsift_inventory::{Capabilities, Use, is_within};
+use rocsift_inventory::{Capabilities, Inventory, Use, is_within};
 use rocsift_ninja::NodeId;
 use rocsift_references::{Project, Reached, Reader, Scope, is_c_family, is_script};
 use rocsift_syntax::shell::Word;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::assemble::is_in_git_dir;
 use super::{code, unseen};
 use crate::model::graph::{BuildGraph, Feed, FileId, StepKind, Vertex};
 use crate::model::manifest::{inputs, members};
@@ -26,54 +27,91 @@ pub(crate) fn follow(graph: &mut BuildGraph, options: &Options) -> Result<(), Er
         graph.code = code::read(graph, &mut reader);
     }
     let with_units: FxHashSet<_> = graph.unit_steps.iter().copied().collect();
-    let mut steps = Vec::new();
+    let (mut steps, mut is_text) = (Vec::new(), FxHashMap::default());
     for step in graph.wiring.steps().collect::<Vec<_>>() {
-        let (uses, only_read) = read_step(graph, &mut reader, step, with_units.contains(&step))?;
+        let (uses, only_read) =
+            read_step(graph, &mut reader, step, with_units.contains(&step), &mut is_text)?;
         if !uses.is_empty() && !with_units.contains(&step) {
             unseen::add(graph, &mut reader.inventory, step, &uses, &only_read);
         }
         steps.extend((!uses.is_empty()).then_some((step, uses, only_read)));
     }
     reader.close(&options.bounds, steps.iter_mut().map(|(_, uses, _)| uses));
-    let (mut files, mut teams) = (Files::default(), IndexMap::<_, Vec<_>>::new());
-    let mut programs = FxHashMap::default();
+    let mut common = Common { inventory: &reader.inventory, parts: IndexMap::default() };
+    let (mut files, mut programs) = (Files::default(), FxHashMap::default());
     for (step, uses, only_read) in steps {
-        let mut own = Reached::of(&reader.inventory, &uses);
-        let started = started(graph, step, &own, &only_read, &mut programs);
-        let code: Vec<_> = started.iter().filter_map(|&it| graph.code_of(FileId(it))).collect();
+        let (groups, direct): (_, Vec<_>) =
+            uses.into_iter().partition(|it| matches!(it, Use::Group(_)));
+        let mut own = Part::of(graph, &mut files, common.inventory, &direct);
+        let scripts = common.find(graph, &mut files, groups);
+        let started =
+            started(graph, step, [&own, &common.parts[scripts]], &only_read, &mut programs);
+        let code = started.iter().filter_map(|&it| graph.code_of(FileId(it))).map(Use::Group);
+        let code = code.collect();
+        let shared = [scripts, common.find(graph, &mut files, code)];
+        let parts = || shared.iter().map(|&at| &common.parts[at]).chain([&own]);
+
+        let started = started.into_iter().map(|file| (file, Feed::Undeclared));
+        feed(graph, step, started.chain(parts().flat_map(|it| it.files.iter().copied())));
         // A fresh depfile lists all that the step read.
         let is_recorded = graph.wiring.feeders(step).any(|(_, feed)| feed == Feed::Recorded);
         let is_listed = is_recorded && !graph.unrecorded.lacks_depfile(step);
-        if is_listed {
-            own.calls.clear();
-        }
-        teams
-            .entry((code, is_listed, own.calls.is_empty()))
-            .or_default()
-            .push((step, own, started));
+        let is_open = !is_listed && parts().any(|it| !it.reached.calls.is_empty());
+        own.add_step(step, is_open);
+        own.finish(graph);
+        shared.into_iter().for_each(|at| common.parts[at].add_step(step, is_open));
     }
-    // Thousands of steps may start the same programs, whose code is followed once.
-    for ((code, is_listed, has_no_call), team) in teams {
-        let code: Vec<_> = code.into_iter().map(Use::Group).collect();
-        let mut shared = Reached::of(&reader.inventory, &code);
-        if is_listed {
-            shared.calls.clear();
-        }
-        let guesses_count = !has_no_call || !shared.calls.is_empty();
-        let shared_files = files.of(graph, &shared);
-        let steps: Vec<_> = team.iter().map(|it| it.0).collect();
-        for (step, mut own, started) in team {
-            let started = started.into_iter().map(|file| (file, Feed::Undeclared));
-            let read = started.chain(files.of(graph, &own)).chain(shared_files.iter().copied());
-            feed(graph, step, read);
-            own.guesses.retain(|_| guesses_count);
-            graph.unlisted.add(&[step], &own);
-        }
-        shared.guesses.retain(|_| guesses_count);
-        graph.unlisted.add(&steps, &shared);
-    }
+    common.parts.into_values().for_each(|part| part.finish(graph));
     graph.code.inventory = reader.inventory;
     Ok(())
+}
+
+/// All that some of a step's uses lead to, and the steps that have those uses.
+struct Part {
+    reached: Reached,
+    files: Vec<(NodeIndex, Feed)>,
+    /// The programs and libraries of the build among the files.
+    programs: Vec<NodeIndex>,
+    /// The steps for which calls and guesses count, and the others.
+    open: Vec<NodeIndex>,
+    closed: Vec<NodeIndex>,
+}
+
+impl Part {
+    fn of(graph: &mut BuildGraph, files: &mut Files, inventory: &Inventory, uses: &[Use]) -> Self {
+        let reached = Reached::of(inventory, uses);
+        let outputs = reached.paths.keys().filter_map(|path| graph.output(path.as_ref()));
+        let programs = outputs.filter(|&it| graph.code_of(it).is_some()).map(|it| it.0).collect();
+        let files = files.of(graph, &reached);
+        Self { reached, files, programs, open: Vec::new(), closed: Vec::new() }
+    }
+
+    fn add_step(&mut self, step: NodeIndex, is_open: bool) {
+        if is_open { &mut self.open } else { &mut self.closed }.push(step);
+    }
+
+    fn finish(mut self, graph: &mut BuildGraph) {
+        graph.unlisted.add(&self.open, &self.reached);
+        self.reached.calls.clear();
+        self.reached.guesses.clear();
+        graph.unlisted.add(&self.closed, &self.reached);
+    }
+}
+
+/// Thousands of steps may run the same scripts and programs, whose code is followed once.
+struct Common<'i> {
+    inventory: &'i Inventory,
+    parts: IndexMap<Vec<Use>, Part, FxBuildHasher>,
+}
+
+impl Common<'_> {
+    /// The position of the part for these groups.
+    fn find(&mut self, graph: &mut BuildGraph, files: &mut Files, groups: Vec<Use>) -> usize {
+        self.parts.get_index_of(&groups).unwrap_or_else(|| {
+            let part = Part::of(graph, files, self.inventory, &groups);
+            self.parts.insert_full(groups, part).0
+        })
+    }
 }
 
 impl BuildGraph {
@@ -87,21 +125,22 @@ impl BuildGraph {
     }
 }
 
-/// What a step uses, and the files that its command names without starting them.
+/// What a step uses, and the files that its command names without starting them. `is_text` keeps
+/// which inputs are files of some other kind than C.
 fn read_step(
     graph: &BuildGraph,
     reader: &mut Reader,
     step: NodeIndex,
     has_units: bool,
+    is_text: &mut FxHashMap<NodeIndex, bool>,
 ) -> Result<(Vec<Use>, Vec<PathBuf>), Error> {
     let wiring = &graph.wiring;
     let Some((edge, kind)) = wiring.step(step) else { return Ok(Default::default()) };
     let is_text = |&(file, feed): &(NodeIndex, Feed)| {
-        let path = wiring.path(file);
+        let look = || !is_c_family(wiring.path(file)) && wiring.path(file).is_file();
         matches!(feed, Feed::Declared | Feed::Undeclared)
             && wiring.role(file).is_none()
-            && !is_c_family(path)
-            && path.is_file()
+            && *is_text.entry(file).or_insert_with(look)
     };
     let texts: Vec<_> = wiring.feeders(step).filter(is_text).map(|it| wiring.path(it.0)).collect();
     if kind == StepKind::Alias || kind == StepKind::Compile && texts.is_empty() {
@@ -143,20 +182,21 @@ fn read_step(
 fn started(
     graph: &BuildGraph,
     step: NodeIndex,
-    reached: &Reached,
+    parts: [&Part; 2],
     only_read: &[PathBuf],
     programs: &mut FxHashMap<NodeId, Vec<NodeIndex>>,
 ) -> Vec<NodeIndex> {
     let wiring = &graph.wiring;
-    let named =
-        reached.paths.keys().filter(|path| !only_read.iter().any(|it| it.as_os_str() == *path));
-    let mut started: Vec<_> =
-        named.filter_map(|path| graph.output(path.as_ref())).map(|file| file.0).collect();
+    let mut started: Vec<_> = parts.iter().flat_map(|it| &it.programs).copied().collect();
+    started.retain(|&file| {
+        !only_read.iter().any(|it| it.as_os_str() == wiring.path(file).as_os_str())
+    });
     // A step can count on finding only the outputs that it waits for.
-    let runs_any =
-        reached.calls.iter().any(|call| call.can.meets(Capabilities::START | Capabilities::LOAD));
-    if let Some((edge, _)) = wiring.step(step).filter(|_| runs_any || !reached.names.is_empty()) {
-        let is_named = |file| reached.names.keys().any(|name| wiring.path(file).ends_with(name));
+    let mut calls = parts.iter().flat_map(|it| &it.reached.calls);
+    let runs_any = calls.any(|call| call.can.meets(Capabilities::START | Capabilities::LOAD));
+    let names = || parts.iter().flat_map(|it| it.reached.names.keys());
+    if let Some((edge, _)) = wiring.step(step).filter(|_| runs_any || names().next().is_some()) {
+        let is_named = |file| names().any(|name| wiring.path(file).ends_with(name));
         for &node in inputs(graph.manifest.edge(edge)) {
             let awaited = programs.entry(node).or_insert_with(|| programs_behind(graph, node));
             started.extend(awaited.iter().filter(|&&file| runs_any || is_named(file)));
@@ -164,7 +204,6 @@ fn started(
     }
     started.sort_unstable();
     started.dedup();
-    started.retain(|&file| graph.code_of(FileId(file)).is_some());
     started
 }
 
@@ -172,6 +211,7 @@ fn programs_behind(graph: &BuildGraph, node: NodeId) -> Vec<NodeIndex> {
     let files = members(&graph.manifest, vec![node]).into_iter().filter_map(|it| graph.file_of(it));
     let is_program = |&file: &FileId| {
         matches!(graph.role(file), Some(Role::Executable | Role::SharedLibrary | Role::Alias))
+            && graph.code_of(file).is_some()
     };
     files.filter(is_program).map(|file| file.0).collect()
 }
@@ -207,7 +247,8 @@ fn add_path(graph: &mut BuildGraph, path: PathBuf) -> Option<(NodeIndex, bool)> 
     let is_folder = graph.output(&path).is_none() && path.is_dir();
     // The build's own folders are named as a base for other paths, not to be read.
     let is_base = |it: &Path| graph.configures(it) || is_within(it, &graph.build_dir);
-    if !is_ours || is_folder && is_base(&path) || path.iter().any(|part| part == ".git") {
+    if !is_ours || is_folder && is_base(&path) || is_in_git_dir(path.as_os_str().as_encoded_bytes())
+    {
         return None;
     }
     let file = graph.wiring.find(&path).unwrap_or_else(|| {

@@ -41,6 +41,9 @@ impl<R> Default for Unlisted<R> {
 
 impl<R: Copy> Unlisted<R> {
     pub(crate) fn add(&mut self, readers: &[R], reached: &Reached) {
+        if readers.is_empty() {
+            return;
+        }
         let team = Team::from(readers);
         let how = |is_sure| match is_sure {
             true => (team.clone(), Match::Declared),

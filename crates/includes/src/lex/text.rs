@@ -32,6 +32,22 @@ struct Section {
 
 impl LiveText {
     pub(crate) fn new(bytes: &[u8], dialect: Dialect, lines_matter: bool) -> Self {
+        Self::read(bytes, dialect, lines_matter, true)
+    }
+
+    /// The lines of the branches that are not among the `live` ones.
+    pub(crate) fn dead_lines(
+        bytes: &[u8],
+        dialect: Dialect,
+        live: &FxHashSet<u32>,
+    ) -> Vec<Range<usize>> {
+        let Self { sections, malformed } = Self::read(bytes, dialect, true, false);
+        let pairs = sections.windows(2).filter(|_| !malformed);
+        let dead = pairs.filter(|pair| pair[0].branch != 0 && !live.contains(&pair[0].branch));
+        dead.map(|pair| pair[0].line + 1..pair[1].line).collect()
+    }
+
+    fn read(bytes: &[u8], dialect: Dialect, lines_matter: bool, with_text: bool) -> Self {
         let source = Source::new(bytes, dialect);
         let mut scanner = Scanner::new(&source, dialect);
         let pieces = Scanner::new(&source, dialect);
@@ -39,6 +55,7 @@ impl LiveText {
             source: &source,
             pieces,
             lines_matter,
+            with_text,
             strict: dialect.has(Dialect::STRICT_LAYOUT),
             bad_comment: false,
             token_end: 0,
@@ -126,13 +143,6 @@ impl LiveText {
         hasher.digest128()
     }
 
-    /// The lines of the branches that are not among these. Lines must matter.
-    pub(crate) fn lines_outside(&self, live: &FxHashSet<u32>) -> Vec<Range<usize>> {
-        let pairs = self.sections.windows(2).filter(|_| !self.malformed);
-        let dead = pairs.filter(|pair| pair[0].branch != 0 && !live.contains(&pair[0].branch));
-        dead.map(|pair| pair[0].line + 1..pair[1].line).collect()
-    }
-
     /// The branches, 0 included, that hold a word which is nowhere in `other`.
     pub(crate) fn branches_new_since(&self, other: &Self) -> FxHashSet<u32> {
         let known: FxHashSet<_> = other.sections.iter().flat_map(Section::words).collect();
@@ -181,6 +191,8 @@ struct Writer<'a> {
     source: &'a Source<'a>,
     pieces: Scanner<'a>,
     lines_matter: bool,
+    /// Without it, only the lines are counted.
+    with_text: bool,
     /// Indentation is kept, and a `bad_comment` is looked for.
     strict: bool,
     bad_comment: bool,
@@ -195,7 +207,7 @@ impl Writer<'_> {
     fn write(&mut self, mut at: usize, end: usize, out: &mut Vec<u8>) {
         let text = &self.source.text;
         let mut floor = at;
-        while at < end {
+        while self.with_text && at < end {
             let piece = match text[at] {
                 b'/' | b'"' | b'\'' => self.pieces.piece(floor, at),
                 byte if is_blank(byte) || byte == b'\n' => Piece::Comment(at + 1),

@@ -98,7 +98,7 @@ impl Scan {
         let visits = self.index.visits_to(file).iter().map(|&id| &self.record.visits[id as usize]);
         let dialects: Option<FxHashSet<_>> = visits.clone().map(|visit| visit.dialect).collect();
         let live = visits.flat_map(|visit| &visit.taken).map(|taken| taken.branch()).collect();
-        let dead = |dialect| LiveText::new(&text, dialect, true).lines_outside(&live);
+        let dead = |dialect| LiveText::dead_lines(&text, dialect, &live);
         let readings: FxHashSet<_> = dialects.into_iter().flatten().map(dead).collect();
         // Dialects that disagree on where the branches are also number them differently.
         if readings.len() == 1 { readings.into_iter().flatten().collect() } else { Vec::new() }

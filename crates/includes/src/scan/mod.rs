@@ -9,6 +9,8 @@ mod make;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use rayon::prelude::*;
+
 use crate::bytes::{self, path};
 use crate::compiler::{Compiler, UNKNOWN_TARGET};
 use crate::index::Index;
@@ -79,19 +81,44 @@ impl Scan {
         let mut files: Vec<u32> = self.files_read(self.walks_of(unit)).collect();
         files.sort_unstable();
         files.dedup();
-        self.sorted_paths(files)
+        files.sort_unstable_by_key(|&file| &self.record.files[file as usize].path);
+        files.into_iter().map(|file| self.path_of(file))
+    }
+
+    /// For each unit, what `pick` makes of its [`files`](Self::files). It is asked once for each.
+    pub fn pick_files<T: Copy + Send + Sync>(
+        &self,
+        pick: impl Fn(&Path) -> Option<T>,
+    ) -> Vec<Vec<T>> {
+        let mut picked = Vec::new();
+        let mut ranks = vec![None; self.record.files.len()];
+        for (name, file) in self.index.sorted_files() {
+            if let Some(value) = self.in_project[file as usize].then(|| pick(path(name))).flatten()
+            {
+                ranks[file as usize] = Some(picked.len());
+                picked.push(value);
+            }
+        }
+        let of_unit = |unit| {
+            let files = self.files_read(self.walks_of(unit));
+            let mut own: Vec<_> = files.filter_map(|file| ranks[file as usize]).collect();
+            own.sort_unstable();
+            own.dedup();
+            own.into_iter().map(|rank| picked[rank]).collect()
+        };
+        (0..self.targets.len()).into_par_iter().map(of_unit).collect()
     }
 
     /// The files under the roots that any unit reads, each once.
     pub fn all_files(&self) -> impl Iterator<Item = &Path> {
         let is_read = |&file: &u32| self.in_project[file as usize] && self.is_read(file);
-        self.sorted_paths((0..self.record.files.len() as u32).filter(is_read).collect())
+        self.index.sorted_files().filter(move |(_, file)| is_read(file)).map(|(name, _)| path(name))
     }
 
     /// The files under the roots that a lookup has found, whether or not it went on to read them.
     pub fn found_files(&self) -> impl Iterator<Item = &Path> {
-        let files = 0..self.record.files.len() as u32;
-        self.sorted_paths(files.filter(|&file| self.in_project[file as usize]).collect())
+        let files = self.index.sorted_files().filter(|&(_, file)| self.in_project[file as usize]);
+        files.map(|(name, _)| path(name))
     }
 
     /// What compiles the unit.
@@ -115,11 +142,6 @@ impl Scan {
 
     fn path_of(&self, file: u32) -> &Path {
         path(&self.record.files[file as usize].path)
-    }
-
-    fn sorted_paths(&self, mut files: Vec<u32>) -> impl Iterator<Item = &Path> {
-        files.sort_unstable_by_key(|&file| &self.record.files[file as usize].path);
-        files.into_iter().map(|file| self.path_of(file))
     }
 
     fn walks_of(&self, unit: usize) -> std::ops::Range<usize> {

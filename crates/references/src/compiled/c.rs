@@ -40,8 +40,8 @@ pub(super) fn facts(text: &[u8]) -> Facts {
             Token::Include(line) => scanner.facts.includes_framework |= includes_framework(line),
             Token::Mark(_) => {}
         }
-        before.rotate_left(1);
-        before[2] = token;
+        let [_, second, third] = before;
+        before = [second, third, token];
     }
     scanner.doubt_arguments(argv);
     scanner.finish()

@@ -94,12 +94,43 @@ impl<'t> Lexer<'t> {
 impl<'t> Iterator for Lexer<'t> {
     type Item = Token<'t>;
 
+    /// Nearly all tokens are plain names and marks, which get a short way.
+    #[inline(always)]
     fn next(&mut self) -> Option<Token<'t>> {
+        let class = |at: usize| self.text.get(at).map_or(Class::Other, |&it| CLASSES[it as usize]);
+        let mut start = self.at;
+        while class(start) == Class::Blank {
+            start += 1;
+        }
+        let mut end = start + 1;
+        match class(start) {
+            Class::Mark => {
+                self.at = end;
+                return Some(Token::Mark(self.text[start]));
+            }
+            Class::Name => {
+                while class(end) == Class::Name {
+                    end += 1;
+                }
+                if !matches!(self.text.get(end), Some(b'"' | b'\'')) {
+                    self.at = end;
+                    return Some(Token::Name(&self.text[start..end]));
+                }
+            }
+            Class::Blank | Class::Other => {}
+        }
+        self.at = start;
+        self.any_token()
+    }
+}
+
+impl<'t> Lexer<'t> {
+    fn any_token(&mut self) -> Option<Token<'t>> {
         loop {
             let rest = &self.text[self.at..];
             match *rest {
                 [] => return None,
-                [b' ' | b'\t' | b'\r' | b'\n' | b'\\', ..] => self.at += 1,
+                [byte, ..] if CLASSES[byte as usize] == Class::Blank => self.at += 1,
                 [byte, ..] if is_in_name(byte) => {
                     // A number may have separators, as in 1'000.
                     let is_in =
@@ -149,5 +180,28 @@ fn is_inert_directive(text: &[u8]) -> bool {
 }
 
 fn is_in_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
+    CLASSES[byte as usize] == Class::Name
 }
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Blank,
+    Name,
+    /// It is a token by itself, whatever follows.
+    Mark,
+    Other,
+}
+
+const CLASSES: [Class; 256] = {
+    let (mut classes, mut byte) = ([Class::Mark; 256], 0_u8);
+    while byte.is_ascii() {
+        classes[byte as usize] = match byte {
+            b' ' | b'\t' | b'\r' | b'\n' | b'\\' => Class::Blank,
+            b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => Class::Name,
+            b'"' | b'\'' | b'!' | b'&' | b'/' | b'#' | b':' | b'-' => Class::Other,
+            _ => Class::Mark,
+        };
+        byte += 1;
+    }
+    classes
+};

@@ -64,15 +64,15 @@ impl Reader {
         sources.collect()
     }
 
-    /// What a source that is not generated yet may do, judged by a text that it is made from.
-    pub fn template(&mut self, file: &Path) -> Option<GroupId> {
-        let mut text = rocsift_sys::read(file).ok().filter(|text| !text.contains(&0))?;
-        // The code may stand in a script's strings, and the script's own `open` is not C's.
-        text.iter_mut().filter(|byte| b"\"'/".contains(byte)).for_each(|byte| *byte = b'?');
-        let mut calls = c::facts(&text).calls;
-        calls
-            .retain(|(_, name, _)| name == "system" || !functions::is_common_word(name.as_bytes()));
-        self.source(file, Facts { calls, ..Facts::default() })
+    /// What sources that are not generated yet may do, judged by the texts that they are made from.
+    pub fn templates(&mut self, files: &[&Path], cache_dir: Option<&Path>) -> Vec<Option<GroupId>> {
+        let extract =
+            |text: &[u8]| postcard::to_allocvec(&template_facts(text)).unwrap_or_default();
+        let extracts = Store::new(cache_dir, "templates.bin", FORMAT).extracts(files, extract);
+        let groups = files.iter().zip(extracts);
+        groups
+            .map(|(file, extract)| self.source(file, postcard::from_bytes(&extract?).ok()?))
+            .collect()
     }
 
     fn source(&mut self, file: &Path, facts: Facts) -> Option<GroupId> {
@@ -103,6 +103,17 @@ impl Reader {
         scope.uses.extend(facts.handed.iter().filter_map(|path| maybe_named(path)));
         Some(self.inventory.add_group(file.display().to_string(), scope.finish()))
     }
+}
+
+fn template_facts(text: &[u8]) -> Facts {
+    if text.contains(&0) {
+        return Facts::default();
+    }
+    // The code may stand in a script's strings, and the script's own `open` is not C's.
+    let bare = text.iter().map(|byte| if b"\"'/".contains(byte) { b'?' } else { *byte });
+    let mut calls = c::facts(&Vec::from_iter(bare)).calls;
+    calls.retain(|(_, name, _)| name == "system" || !functions::is_common_word(name.as_bytes()));
+    Facts { calls, ..Facts::default() }
 }
 
 /// Whether a file belongs to a test framework that the project keeps a copy of. Projects have
