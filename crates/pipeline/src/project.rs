@@ -128,10 +128,6 @@ impl<'a> Project<'a> {
         Ok(tree.load(self.request.configuration.as_deref())?)
     }
 
-    pub(crate) fn graph(&self, manifest: Manifest) -> Result<BuildGraph, Error> {
-        Ok(BuildGraph::new(manifest, &self.graph_options())?)
-    }
-
     pub(crate) fn graph_options(&self) -> rocsift_depgraph::Options {
         let mut options = rocsift_depgraph::Options::new(self.top());
         options.cache_dir = Some(self.scratch.clone());

@@ -7,6 +7,7 @@ use rocsift_baseline::{BuildTree, Difference, Lookups, Snapshot, configure_input
 use rocsift_change::{ChangeKind, ChangedFile};
 use rocsift_depgraph::{BuildGraph, Links, is_c_family, is_translation_unit};
 use rocsift_ninja::Manifest;
+use rocsift_references::Bound;
 use rocsift_sys::last_change;
 use rustc_hash::FxHashSet;
 
@@ -21,15 +22,27 @@ pub(crate) struct BuildFiles {
     lookups: Lookups,
 }
 
-impl BuildFiles {
-    pub(crate) fn new(project: &Project<'_>, tree: &BuildTree, manifest: &Manifest) -> Self {
+/// The files that the configure step declares, and the project's own CMake code among them.
+pub(super) struct Inputs {
+    all: FxHashSet<PathBuf>,
+    scripts: Vec<PathBuf>,
+}
+
+impl Inputs {
+    pub(super) fn of(project: &Project<'_>, tree: &BuildTree, manifest: &Manifest) -> Self {
         let mut links = Links::default();
         let inputs = configure_inputs(manifest).into_iter().chain(tree.preset_files());
         let inputs: FxHashSet<_> = inputs.flat_map(|path| links.names(&path)).collect();
         let own = inputs.iter().filter(|path| is_own(project, tree, path) && is_script(path));
         let mut scripts: Vec<_> = own.cloned().collect();
         scripts.sort();
-        Self { inputs, lookups: Lookups::of(&scripts, &crate::bounds::Bounds::of(project).on_code) }
+        Self { all: inputs, scripts }
+    }
+}
+
+impl BuildFiles {
+    pub(super) fn new(inputs: Inputs, bounds: &[Bound]) -> Self {
+        Self { lookups: Lookups::of(&inputs.scripts, bounds), inputs: inputs.all }
     }
 
     /// The declared inputs that lie in the repository.

@@ -6,6 +6,7 @@ mod changes;
 pub(crate) mod diff;
 mod hidden;
 
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
 use rocsift_baseline::BuildTree;
@@ -14,7 +15,7 @@ use rocsift_depgraph::{BuildGraph, Seed, Trace};
 use rocsift_ninja::Manifest;
 use rocsift_selector::{Change, Widening};
 
-use self::build_files::{BuildFiles, is_newer_than};
+use self::build_files::{BuildFiles, Inputs, is_newer_than};
 use self::changes::Changes;
 pub(crate) use self::changes::OutdatedCopy;
 use self::diff::Diff;
@@ -33,39 +34,47 @@ impl Build {
     /// The project's build, after any generators that were asked for. `None` if it has none.
     pub(crate) fn load(project: &Project<'_>, diff: &Diff) -> Result<Option<Self>, Error> {
         let Some(tree) = project.build_tree()? else { return Ok(None) };
-        let mut manifest = project.manifest(&tree)?;
-        let mut files = BuildFiles::new(project, &tree, &manifest);
+        let manifest = project.manifest(&tree)?;
         // The configure step may last have run on another branch.
         let diff = &diff.with(Diff::checked_out_since(project, build_files::written(&manifest)));
-        if let Some(path) = files.unnoticed(&manifest, diff) {
-            manifest = reconfigure(project, &tree, path)?;
-            files = BuildFiles::new(project, &tree, &manifest);
+        let mut build = Self::read(project, tree, manifest)?;
+        let (files, manifest) = (&build.files, build.graph.manifest());
+        let is_unseen = |path: &&Path| is_newer_than(path, manifest);
+        let maybe_read = || files.maybe_read(&build.graph, diff).find(is_unseen);
+        if let Some(path) = files.unnoticed(manifest, diff).or_else(maybe_read) {
+            build = build.reconfigure(project, path)?;
         }
-        let mut graph = project.graph(manifest)?;
-        let is_unseen = |path: &&Path| is_newer_than(path, graph.manifest());
-        let unseen = files.maybe_read(&graph, diff).find(is_unseen);
-        if let Some(path) = unseen {
-            let manifest = reconfigure(project, &tree, path)?;
-            files = BuildFiles::new(project, &tree, &manifest);
-            graph = project.graph(manifest)?;
-        }
-        if project.request.generate && !graph.cheap_generators().is_empty() {
+        if project.request.generate && !build.graph.cheap_generators().is_empty() {
             project.stage("Running the generators that need no compiler");
             if let Some(failure) =
-                rocsift_build::run_generators(project.building(&tree, None), &graph)?
+                rocsift_build::run_generators(project.building(&build.tree, None), &build.graph)?
             {
                 project
                     .warn(&format!("--generate: {failure}; what is missing may include anything"));
             }
-            graph = project.graph(project.manifest(&tree)?)?;
+            build = build.reload(project)?;
         }
-        Ok(Some(Self { tree, graph, files }))
+        Ok(Some(build))
+    }
+
+    fn read(project: &Project<'_>, tree: BuildTree, manifest: Manifest) -> Result<Self, Error> {
+        let (options, inputs) = (project.graph_options(), Inputs::of(project, &tree, &manifest));
+        let (graph, files) = std::thread::scope(|scope| {
+            let files = scope.spawn(|| BuildFiles::new(inputs, &options.bounds));
+            (
+                BuildGraph::new(manifest, &options),
+                files.join().unwrap_or_else(|it| resume_unwind(it)),
+            )
+        });
+        Ok(Self { tree, graph: graph?, files })
     }
 
     /// Runs the configure step again, and reads its result.
     pub(crate) fn reconfigure(self, project: &Project<'_>, changed: &Path) -> Result<Self, Error> {
-        let manifest = reconfigure(project, &self.tree, changed)?;
-        self.with_manifest(project, manifest)
+        project.stage(&format!("Running CMake again, since it may read {}", project.show(changed)));
+        let tree = self.into_tree();
+        let manifest = project.reconfigure(&tree, &[])?;
+        Self::read(project, tree, manifest)
     }
 
     /// Runs the configure step again if it may have overlooked one of these files.
@@ -79,13 +88,14 @@ impl Build {
 
     /// Reads the tree again, after files in it have changed.
     pub(crate) fn reload(self, project: &Project<'_>) -> Result<Self, Error> {
-        let manifest = project.manifest(&self.tree)?;
-        self.with_manifest(project, manifest)
+        let tree = self.into_tree();
+        let manifest = project.manifest(&tree)?;
+        Self::read(project, tree, manifest)
     }
 
-    fn with_manifest(self, project: &Project<'_>, manifest: Manifest) -> Result<Self, Error> {
-        let files = BuildFiles::new(project, &self.tree, &manifest);
-        Ok(Self { tree: self.tree, graph: project.graph(manifest)?, files })
+    /// Frees the graph, so that there are never two.
+    fn into_tree(self) -> BuildTree {
+        self.tree
     }
 
     /// Whether the configure step reads a changed file.
@@ -108,11 +118,6 @@ impl Build {
     pub(crate) fn predates(&self, path: &Path) -> bool {
         self.tree.source_dir().is_some() && is_newer_than(path, self.graph.manifest())
     }
-}
-
-fn reconfigure(project: &Project<'_>, tree: &BuildTree, changed: &Path) -> Result<Manifest, Error> {
-    project.stage(&format!("Running CMake again, since it may read {}", project.show(changed)));
-    project.reconfigure(tree, &[])
 }
 
 /// A change, with all that follows from it short of the tests.
