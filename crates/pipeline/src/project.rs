@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use rocsift_baseline::{BuildTree, MakeTree};
 use rocsift_build::{Event, ForcedConfigure, Setting};
 use rocsift_change::Repository;
-use rocsift_depgraph::BuildGraph;
 use rocsift_ninja::Manifest;
 use rocsift_runner::Lock;
 use rocsift_selector::Change;
