@@ -164,12 +164,20 @@ pub struct Guess {
     pub file: PathBuf,
     /// The ends of paths, as in [`Use::Name`](crate::Use::Name).
     pub names: Vec<String>,
+    /// Whether they say so little that they stand only for sources which the build does not
+    /// compile, and for headers.
+    pub is_vague: bool,
 }
 
 impl Guess {
     /// The names in one file.
     pub fn new(file: impl Into<PathBuf>, names: Vec<String>) -> Self {
-        Self { file: file.into(), names }
+        Self { file: file.into(), names, is_vague: false }
+    }
+
+    /// Whether it can lead to a file that these capabilities reach.
+    pub fn may_mean(&self, kind: Capabilities) -> bool {
+        !self.is_vague || kind.meets(Capabilities::COMPILE)
     }
 }
 

@@ -172,6 +172,7 @@ pub(crate) fn tree(
         tree.manifest = Some(graph.shared_manifest()).into();
         tree.outputs =
             graph.outputs().iter().map(|&output| graph.path(output).to_owned()).collect();
+        tree.stale = graph.pending_files().into();
         let phonies =
             manifest.edges().filter(|edge| edge.is_phony()).flat_map(|edge| edge.outputs());
         tree.targets =

@@ -89,7 +89,7 @@ impl Reader {
         while let Some((file, group)) = self.unread_texts.pop() {
             let mut scope = Scope::within(&file, Default::default());
             let text = text_of(&file);
-            scope.guesses.extend(listed_in(&text));
+            scope.guess_listed(&listed_in(&text));
             if text.len() as u64 == MAX_TEXT {
                 scope.call("a text too large to read", Capabilities::OPEN);
             }

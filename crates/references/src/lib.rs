@@ -38,6 +38,7 @@ pub use bounds::Bound;
 pub use compiled::Source;
 pub use globs::{Globs, compile as compile_glob};
 pub use included::included;
+pub use listing::lists;
 pub use names::{Names, glob_in};
 pub use reached::Reached;
 pub use reader::{Project, Reader, Scope};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::Use;
-use rocsift_syntax::text::{self, extension, file_name, fits, is_wild};
+use rocsift_syntax::text::{self, extension, fits, is_wild};
 use rustc_hash::FxHashMap;
 
 /// The names of [`Use::Name`] or of a guess, each with a value, to be looked up by path.
@@ -75,12 +75,11 @@ pub(crate) fn looks_like_path(text: &str) -> bool {
     (has_ending || text.contains('/')) && !text.contains(is_odd)
 }
 
-/// The guesses that a string gives. An ending alone says so little that it counts only `near_call`.
-pub(crate) fn guesses(string: &str, near_call: bool) -> impl Iterator<Item = String> {
-    string.split_whitespace().filter(|word| looks_like_path(word)).flat_map(move |word| {
+/// The guesses that a string gives.
+pub(crate) fn guesses(string: &str) -> impl Iterator<Item = String> {
+    string.split_whitespace().filter(|word| looks_like_path(word)).flat_map(|word| {
         let is_ending = word.starts_with(['.', '_', '-']) && !word.contains('/');
-        let names = names_of(word).chain(end_of(&format!("*{word}")).filter(|_| is_ending));
-        names.filter(move |name| near_call || name.contains('/') || !file_name(name).contains('*'))
+        names_of(word).chain(end_of(&format!("*{word}")).filter(|_| is_ending))
     })
 }
 
@@ -97,7 +96,7 @@ mod tests {
     fn a_string_means_the_paths_that_end_like_it() {
         let means = |string: &str, path: &str| {
             let mut names = Names::default();
-            guesses(string, true).for_each(|name| names.add(&name, ()));
+            guesses(string).for_each(|name| names.add(&name, ()));
             !names.meaning(&Path::new("/data/p").join(path), "/data/p".as_ref()).is_empty()
         };
         for string in

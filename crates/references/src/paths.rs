@@ -92,6 +92,15 @@ impl Reader {
             } else {
                 // A bare word such as `VERSION` can be a file too.
                 scope.uses.extend(maybe_named(text));
+                // A linter is given a folder by its name, and as a rule runs at the root.
+                let folder = self.root.join(text::to_path(text));
+                if fate == Fate::Handed
+                    && !self.in_build(&folder)
+                    && self.disk().is_folder(&folder) == Some(true)
+                    && !text.starts_with('.')
+                {
+                    scope.uses.push(Use::Path(folder).maybe());
+                }
             }
             return None;
         };
@@ -128,6 +137,10 @@ impl Reader {
     pub(crate) fn anywhere(&mut self, scope: &mut Scope, text: &str, fate: Fate) -> bool {
         scope.uses.extend(names_of(text).map(Use::Name));
         let files = self.ending_in(text);
+        // The folder may be a link, which the build has made under another name.
+        if files.is_empty() && text::extension(text).is_some() && !text.contains('*') {
+            scope.uses.extend(maybe_named(file_name(text)));
+        }
         for file in &files {
             if fate == Fate::Handed || self.real_file(file).is_some_and(|real| real != file) {
                 self.note(scope, file.clone(), fate);

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use rocsift_imports::{Disk, Resolver};
 use rocsift_inventory::{Call, Capabilities, GroupId, Guess, Inventory, Use, absolute, is_within};
-use rocsift_syntax::kinds::Language;
+use rocsift_syntax::kinds::{Language, is_c_family};
 use rocsift_syntax::text::{self, ARGUMENT, UNKNOWN};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::listing::{self, lists};
+use crate::listing::{self, Listed, lists};
 use crate::names::{guesses, names_of};
 
 /// How deep command lines and scripts may nest. What lies deeper can do anything.
@@ -28,6 +28,8 @@ pub struct Project<'p> {
     pub build: Option<&'p Path>,
     /// What the build makes, built yet or not.
     pub outputs: &'p [PathBuf],
+    /// Those of them that are out of date, so that their text tells nothing.
+    pub stale: &'p [PathBuf],
     /// The names of the build's phony targets.
     pub targets: &'p [String],
     /// The files that the change deleted.
@@ -37,7 +39,15 @@ pub struct Project<'p> {
 impl<'p> Project<'p> {
     /// A project with no build tree.
     pub fn new(root: &'p Path) -> Self {
-        Self { root, source: None, build: None, outputs: &[], targets: &[], deleted: &[] }
+        Self {
+            root,
+            source: None,
+            build: None,
+            outputs: &[],
+            stale: &[],
+            targets: &[],
+            deleted: &[],
+        }
     }
 }
 
@@ -52,6 +62,7 @@ pub struct Reader {
     pub(crate) build: Option<PathBuf>,
     /// The outermost repository around the project, or else the project.
     top: PathBuf,
+    stale: FxHashSet<OsString>,
     pub(crate) targets: FxHashSet<String>,
     /// By a script's file and all of its surroundings that it can tell.
     pub(crate) scripts: FxHashMap<(PathBuf, Surroundings), GroupId>,
@@ -64,8 +75,8 @@ pub struct Reader {
     real_files: FxHashMap<OsString, Option<PathBuf>>,
     /// What each named file leads to, unless it is a script.
     pub(crate) texts: FxHashMap<OsString, Option<GroupId>>,
-    /// The code that each opened file lists.
-    pub(crate) lists: FxHashMap<OsString, Vec<String>>,
+    /// The code that each opened file names.
+    pub(crate) lists: FxHashMap<OsString, Vec<Listed>>,
     pub(crate) unread_texts: Vec<(PathBuf, GroupId)>,
     pub(crate) is_reading_texts: bool,
     /// Where each piece of code after `python -c` really stands.
@@ -86,6 +97,7 @@ pub struct Scope {
     pub whole_build: Option<Use>,
     pub(crate) around: Surroundings,
     pub(crate) guesses: Vec<String>,
+    pub(crate) vague_guesses: Vec<String>,
     /// Whether it lists a folder of which nothing is known.
     pub(crate) lists_anywhere: bool,
     /// Whether it starts a program of which we know nothing, and whether it names an output.
@@ -133,6 +145,7 @@ impl Scope {
             whole_build: None,
             around,
             guesses: Vec::new(),
+            vague_guesses: Vec::new(),
             lists_anywhere: false,
             starts_stranger: false,
             names_output: false,
@@ -175,10 +188,14 @@ impl Scope {
         if self.lists_anywhere {
             listing::guess_code(&mut self.guesses);
         }
-        if !self.guesses.is_empty() {
-            self.guesses.sort_unstable();
-            self.guesses.dedup();
-            self.uses.push(Use::Guess(Guess::new(&*self.file, self.guesses).into()));
+        for (mut names, is_vague) in [(self.guesses, false), (self.vague_guesses, true)] {
+            names.sort_unstable();
+            names.dedup();
+            if !names.is_empty() {
+                let mut guess = Guess::new(&*self.file, names);
+                guess.is_vague = is_vague;
+                self.uses.push(Use::Guess(guess.into()));
+            }
         }
         self.uses.sort_unstable();
         self.uses.dedup();
@@ -248,6 +265,7 @@ impl Reader {
             source: project.source.map(Into::into),
             build: project.build.map(Into::into),
             top: repositories.last().unwrap_or(project.root).into(),
+            stale: project.stale.iter().map(Into::into).collect(),
             targets: project.targets.iter().cloned().collect(),
             scripts: FxHashMap::default(),
             languages: FxHashMap::default(),
@@ -276,6 +294,11 @@ impl Reader {
     /// Whether the build has a phony target of this name.
     pub fn is_target(&self, name: &str) -> bool {
         self.targets.contains(name)
+    }
+
+    /// Whether the build has yet to write this file, or to write it again.
+    pub(crate) fn is_unwritten(&mut self, path: &Path) -> bool {
+        self.disk().is_output(path) && (self.stale.contains(path.as_os_str()) || !path.exists())
     }
 
     pub(crate) fn is_our_file(&mut self, path: &Path) -> bool {
@@ -311,7 +334,14 @@ impl Reader {
 
     /// Notes the names in a string that is not known to be a path.
     pub(crate) fn guess(&self, scope: &mut Scope, string: &str, near_call: bool) {
-        scope.guesses.extend(guesses(&self.shortened(string), near_call));
+        for name in guesses(&self.shortened(string)) {
+            // An ending alone says little, unless the call that may use it is in the same file.
+            if near_call || name.contains('/') || !name.contains('*') {
+                scope.guesses.push(name);
+            } else if is_c_family(name.as_ref()) {
+                scope.vague_guesses.push(name);
+            }
+        }
     }
 
     /// A path without the project's or the build tree's own.

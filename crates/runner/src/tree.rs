@@ -23,6 +23,8 @@ pub struct Tree {
     /// The programs, libraries and generated files that the build makes, built yet or not.
     /// Object files are left out.
     pub outputs: Arc<[PathBuf]>,
+    /// Those of them that a generator has yet to write, or to write again.
+    pub stale: Arc<[PathBuf]>,
     /// The names of the build's phony targets, such as `check-llvm`.
     pub targets: Arc<[String]>,
     /// The files that the change deleted.
@@ -53,6 +55,7 @@ impl Tree {
         let mut project = Project::new(&self.project);
         (project.build, project.outputs) = (self.build.as_deref(), &self.outputs);
         (project.targets, project.deleted) = (&self.targets, &self.deleted);
+        project.stale = &self.stale;
         let mut reader = Reader::new(&project);
         reader.disk().names = self.names.upgrade().unwrap_or_default();
         reader

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use rocsift_depgraph::{FileId, Impact, Role};
 use rocsift_inventory::{Call, Capabilities, Capability, Evidence, Link};
+use rocsift_references::lists;
 use rustc_hash::FxHashMap;
 
 use crate::catalog::{Catalog, Target, Tie, User, is_exact};
@@ -158,7 +159,9 @@ impl<'a> Reach<'a> {
         targets: &[Option<Way>; 4],
     ) -> Option<Way> {
         let by_kind = || call.can.iter().find_map(|can| targets[can as usize].clone());
-        let by_name = call.names.iter().find_map(|name| self.meant_by(name));
+        let by_name = call.names.iter().find_map(|name| {
+            self.meant_by(name, |(_, is_test)| !is_test || is_exact(name) || lists(&call.name))
+        });
         let by_output = || self.opened_output(user).filter(|_| !call.names.is_empty());
         Some(by_name.or_else(by_kind).or_else(by_output)?.then(Link::Call(Arc::clone(call))))
     }
@@ -168,7 +171,9 @@ impl<'a> Reach<'a> {
         let mut names =
             user.guesses.iter().flat_map(|&it| it.names.iter().map(move |name| (it, name)));
         let found = names.find_map(|(guess, name)| {
-            Some(self.meant_by(name)?.then(Link::Guess(guess.file.clone(), name.clone())))
+            let counts =
+                |(kind, is_test): (_, bool)| guess.may_mean(kind) && (!is_test || is_exact(name));
+            Some(self.meant_by(name, counts)?.then(Link::Guess(guess.file.clone(), name.clone())))
         });
         found.or_else(|| {
             let (guess, way) = (user.guesses.first()?, self.opened_output(user)?);
@@ -178,10 +183,15 @@ impl<'a> Reach<'a> {
         })
     }
 
-    /// No pattern stands for another test's own file.
-    fn meant_by(&self, name: &'a str) -> Option<Way> {
+    /// The way to a changed file of this name whose kind `counts`. A pattern stands for another
+    /// test's own file only where it picks among the files of a folder.
+    fn meant_by(
+        &self,
+        name: &'a str,
+        counts: impl Fn((Capabilities, bool)) -> bool,
+    ) -> Option<Way> {
         let mut files = self.touched.named_by(Target::Name(name)).iter();
-        Some(self.way(*files.find(|&&file| is_exact(name) || !self.kinds[file].1)?, []))
+        Some(self.way(*files.find(|&&file| counts(self.kinds[file]))?, []))
     }
 
     fn opened_output(&self, user: &User<'_>) -> Option<Way> {

@@ -82,8 +82,6 @@ impl<'a> Code<'a> {
             Some(rest) => above().map(|path| folder_of(path) + rest).collect(),
             None => vec![glob],
         };
-        // Alone, an unknown variable would not count as a folder.
-        let word = if word.ends_with("SOURCE_DIR}") { &format!("{word}/") } else { word };
         let globs = self.paths(place, word).into_iter().flat_map(anchor);
         let globs = globs.filter(|glob| !glob.contains(UNKNOWN) && !glob.contains(ANY_FOLDER));
         let found = globs.filter_map(|glob| glob::glob(&glob).ok()).flatten().flatten();
@@ -102,10 +100,8 @@ impl<'a> Code<'a> {
             "CMAKE_CURRENT_SOURCE_DIR" => vec![source_folder(place)],
             _ if name.ends_with("BINARY_DIR") => return Vec::new(),
             _ => self.values(place, name, depth + 1).unwrap_or_else(|| {
-                vec![
-                    if before.is_empty() && after.starts_with('/') { ANY_FOLDER } else { UNKNOWN }
-                        .into(),
-                ]
+                let is_folder = after.starts_with('/') || name.ends_with("SOURCE_DIR");
+                vec![if before.is_empty() && is_folder { ANY_FOLDER } else { UNKNOWN }.into()]
             }),
         };
         let endings = self.expand(place, after, depth);

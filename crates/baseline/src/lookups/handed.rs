@@ -47,8 +47,10 @@ pub(super) fn operands(args: &[String]) -> Vec<String> {
     let words = words.flat_map(|word| word.split([' ', ';']).chain([word.as_str()]));
     let values = words.filter_map(|word| word.rsplit('=').next());
     let values = values.map(|word| word.trim_start_matches("-I"));
-    let mut words: Vec<_> =
-        values.filter(|word| word.contains(['.', '/', '$'])).map(String::from).collect();
+    // A bare word, such as `VERSION`, can be a file only in a working folder of the project's.
+    let may_be_path =
+        |word: &&str| word.contains(['.', '/', '$']) || folder.is_some() && !word.is_empty();
+    let mut words: Vec<_> = values.filter(may_be_path).map(String::from).collect();
     for module in after(args, "-m").map(|name| name.replace('.', "/")) {
         words.extend([format!("{module}.py"), format!("{module}/__main__.py")]);
     }

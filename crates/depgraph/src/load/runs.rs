@@ -120,7 +120,8 @@ impl BuildGraph {
         let outputs: Vec<_> = self.outputs.iter().map(|&file| self.path(file).to_owned()).collect();
         let mut project = Project::new(&self.project);
         (project.build, project.outputs) = (Some(self.build_dir()), &outputs);
-        project.source = self.source.as_deref();
+        let stale = self.pending_files();
+        (project.source, project.stale) = (self.source.as_deref(), &stale);
         Reader::new(&project)
     }
 }

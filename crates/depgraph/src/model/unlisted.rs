@@ -84,7 +84,8 @@ impl<R: Copy> Unlisted<R> {
         for (team, call) in self.calls.iter().filter(|(_, call)| call.can.meets(kind)) {
             add(team, &Match::Possible(Link::Call(Arc::clone(call))));
         }
-        for (name, guess) in self.guessed.meaning(path, base) {
+        let guessed = self.guessed.meaning(path, base).into_iter();
+        for (name, guess) in guessed.filter(|(_, guess)| guess.may_mean(kind)) {
             let how = Match::Possible(Link::Guess(guess.file.clone(), name.into()));
             self.guessers[guess].iter().for_each(|team| add(team, &how));
         }

@@ -1,6 +1,6 @@
 //! The generated files: who waits for them, and which are cheap to make.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use petgraph::graph::NodeIndex;
 
@@ -21,6 +21,11 @@ impl BuildGraph {
         all.sort_unstable();
         all.dedup();
         all
+    }
+
+    /// The files that a generator has yet to write, or to write again.
+    pub fn pending_files(&self) -> Vec<PathBuf> {
+        self.pending.iter().map(|&file| self.wiring.path(file).into()).collect()
     }
 
     /// The Ninja targets of the generated sources and headers that units wait for, and that can

@@ -47,11 +47,14 @@ impl Reader {
             scope.call(name, Capabilities::ALL);
         }
         // These go through the tracked files, which git finds by itself.
+        let has = |words: &[&str]| args.iter().any(|arg| words.contains(&arg.as_str()));
         if name == "git"
-            && args.iter().any(|arg| arg == "grep" || arg == "ls-files")
-            && !scope.around.is_step
+            && (has(&["grep", "--check"]) || has(&["ls-files"]) && !scope.around.is_step)
         {
             scope.uses.push(Use::maybe(glob_in(&self.root, "**")));
+        }
+        if name.ends_with("sum") && has(&["-c", "--check"]) {
+            scope.call(name, Capabilities::OPEN);
         }
         let is_path = |word: &String| {
             word.contains('/') || scope.resolve(word).is_some_and(|path| path.exists())

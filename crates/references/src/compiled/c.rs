@@ -85,7 +85,7 @@ impl<'t> Scanner<'t> {
                 (Some(Token::Mark(b'&' | b'*' | b'@') | Token::Name(b"const")), _) => return,
                 (Some(Token::Name(_)), Some(Token::Mark(b'='))) => return,
                 (Some(Token::Name(stream)), Some(Token::Mark(b';')))
-                    if self.holds(&[stream, b".open("]) =>
+                    if self.is_only_opened_later(stream) =>
                 {
                     return;
                 }
@@ -138,6 +138,17 @@ impl<'t> Scanner<'t> {
                 .into_iter()
                 .for_each(|it| self.note(name, it));
         }
+    }
+
+    /// Whether each file of a stream that is declared without one shows in a call of `open` that
+    /// counts. A member may get its file in a constructor, and an output stream may share its name.
+    fn is_only_opened_later(&self, stream: &[u8]) -> bool {
+        let tokens = || Lexer::new(self.lexer.text, false);
+        let is_initialised =
+            |pair| matches!(pair, (Token::Name(it), Token::Mark(b'(' | b'{')) if it == stream);
+        self.holds(&[stream, b".open("])
+            && !self.holds(&[b"ofstream ", stream])
+            && !tokens().zip(tokens().skip(1)).any(is_initialised)
     }
 
     fn holds(&self, pieces: &[&[u8]]) -> bool {

@@ -1,6 +1,6 @@
 //! Finds the calls in Fortran, in fixed or free form.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rocsift_inventory::absolute;
 use rocsift_syntax::text::{self, UNKNOWN};
@@ -9,24 +9,29 @@ use super::functions::Function;
 use super::lexer::Token;
 use super::scan::{Action, Facts, Scanner, value};
 
-/// No scanner follows Fortran's includes. Code in one that is not beside its includer can do anything.
-pub(super) fn facts_with_includes(file: &Path) -> Facts {
+/// No scanner follows Fortran's includes. One that is not beside its includer may be any file
+/// that `named` gives.
+pub(super) fn facts_with_includes(
+    file: &Path,
+    mut named: impl FnMut(&str) -> Vec<PathBuf>,
+) -> Facts {
     let read = |file: &Path| rocsift_sys::read(file).ok().map(|text| facts(&text));
     let mut facts = read(file).unwrap_or_default();
     let mut next = 0;
     while let Some(name) = facts.includes.get(next).cloned() {
         next += 1;
-        match read(&absolute(file.parent().unwrap_or(file), text::to_path(&name))) {
-            Some(mut more) => {
-                more.includes.retain(|it| !facts.includes.contains(it));
-                facts.includes.extend(more.includes);
-                let calls = more.calls.into_iter().map(|(_, name, action)| (0, name, action));
-                facts.calls.extend(calls);
-                facts.strings.extend(more.strings);
-            }
-            // A header holds declarations.
-            None if crate::is_header(name.as_ref()) => {}
-            None => facts.calls.push((0, format!("include '{name}'"), Action::Anything)),
+        let beside = absolute(file.parent().unwrap_or(file), text::to_path(&name));
+        let files = if beside.is_file() { vec![beside] } else { named(&name) };
+        let found: Vec<_> = files.iter().filter_map(|file| read(file)).collect();
+        // A header that is not the project's holds declarations.
+        if found.is_empty() && !crate::is_header(name.as_ref()) {
+            facts.calls.push((0, format!("include '{name}'"), Action::Anything));
+        }
+        for mut more in found {
+            more.includes.retain(|it| !facts.includes.contains(it));
+            facts.includes.extend(more.includes);
+            facts.calls.extend(more.calls.into_iter().map(|(_, name, action)| (0, name, action)));
+            facts.strings.extend(more.strings);
         }
     }
     facts

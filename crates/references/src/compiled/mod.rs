@@ -52,7 +52,7 @@ impl Reader {
         let extracts = Store::new(cache_dir, "references.bin", FORMAT).extracts(files, extract);
         let sources = files.iter().zip(extracts).map(|(file, extract)| {
             let mut facts: Facts = match is_fortran(file) {
-                true => fortran::facts_with_includes(file),
+                true => fortran::facts_with_includes(file, |name| self.ending_in(name)),
                 false => {
                     extract.and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_default()
                 }

@@ -7,7 +7,7 @@ use super::lexer::{Lexer, Token};
 use crate::names::looks_like_path;
 
 /// Raise it whenever the facts of a text change.
-pub(super) const FORMAT: u32 = 3;
+pub(super) const FORMAT: u32 = 4;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Facts {

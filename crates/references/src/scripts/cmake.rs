@@ -125,6 +125,9 @@ impl Reader {
                 paths.filter(|it| !it.chars().all(|c| c.is_ascii_uppercase() || c == '_')).collect()
             }
             ("file", [mode, path, ..]) if is_reading(mode) => vec![path],
+            ("file", ["ARCHIVE_EXTRACT", rest @ ..]) => {
+                rest.windows(2).filter(|pair| pair[0] == "INPUT").map(|pair| pair[1]).collect()
+            }
             ("configure_file", [path, ..]) => vec![path],
             ("if" | "elseif" | "while", _) => {
                 args.windows(2).filter(|pair| pair[0] == "EXISTS").map(|pair| pair[1]).collect()

@@ -16,9 +16,7 @@ impl Reader {
     /// Notes all that running a script uses, but for its own file.
     pub(crate) fn script(&mut self, scope: &mut Scope, file: &Path, language: Language) {
         match language {
-            _ if self.disk().is_output(file) && !file.exists() => {
-                unread(scope, file, "a generated script")
-            }
+            _ if self.is_unwritten(file) => unread(scope, file, "a generated script"),
             Language::Python => self.python_script(scope, file),
             Language::Shell => self.shell_script(scope, file, false),
             Language::Cmake => self.cmake_script(scope, &rocsift_syntax::text::of(file), &[]),
@@ -41,7 +39,8 @@ impl Reader {
             self.computed(scope, name, Capabilities::ALL, word);
         }
         files.iter().for_each(|file| self.note(scope, file.clone(), Fate::Read));
-        let (files, missing): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.exists());
+        let (files, missing): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| file.exists() && !self.is_unwritten(file));
         missing.iter().for_each(|file| unread(scope, file, "a generated script"));
         files
     }

@@ -110,7 +110,8 @@ impl Reader {
             _ => {}
         }
         for root in roots {
-            let above = Vec::from_iter(root.ancestors().filter(|folder| self.is_ours(folder)));
+            let above =
+                Vec::from_iter(root.ancestors().filter(|it| self.is_ours(it) && !it.is_file()));
             let mut files = vec![root.clone()];
             files.extend(above.iter().map(|folder| folder.join("conftest.py")));
             self.disk().walk(&root, |folder, names| {
@@ -121,8 +122,23 @@ impl Reader {
                 let used = self.resolve(scope, cwd.as_deref(), |python, it| python.file(it, file));
                 scope.uses.push(used);
             }
-            let settings = above.iter().flat_map(|folder| SETTINGS.map(|name| folder.join(name)));
-            scope.uses.extend(settings.map(Use::Path));
+            for file in above.iter().flat_map(|folder| SETTINGS.map(|name| folder.join(name))) {
+                let text = rocsift_sys::text(&file).unwrap_or_default();
+                self.plugins(
+                    scope,
+                    text.split(|c: char| c.is_whitespace() || "\"'=,[]".contains(c)),
+                );
+                scope.uses.push(Use::Path(file));
+            }
+        }
+    }
+
+    /// Follows the modules after `-p` among the words of pytest's settings.
+    fn plugins<'w>(&mut self, scope: &mut Scope, words: impl Iterator<Item = &'w str>) {
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        for pair in words.windows(2).filter(|it| it[0] == "-p" && !it[1].starts_with("no:")) {
+            let used = self.module(scope, pair[1]);
+            scope.uses.push(used);
         }
     }
 
@@ -162,7 +178,7 @@ impl Reader {
             let file = module.file.display();
             self.inventory.warnings.push(format!("{file} may do anything, since {problem}"));
             scope.call("code that cannot be read", Capabilities::ALL);
-        } else if self.disk().is_output(&module.file) && !module.file.exists() {
+        } else if self.is_unwritten(&module.file) {
             scope.call("a generated module", Capabilities::ALL);
         }
         for rocsift_imports::Call { line, name, action, .. } in &module.calls {
@@ -183,11 +199,20 @@ impl Reader {
                     _ => self.note(scope, path, Fate::Read),
                 },
                 None if *role == Role::Passed && is_file_name(string) => {
+                    self.guess(scope, string, near_call);
                     scope.uses.extend(maybe_named(string));
+                }
+                // A function of the project's may make a program's path of it.
+                None if *role == Role::Passed && self.is_output_name(string) => {
+                    scope.guesses.push(string.clone())
                 }
                 _ => self.guess(scope, string, near_call),
             }
         }
+    }
+
+    fn is_output_name(&mut self, word: &str) -> bool {
+        self.disk().outputs_with_stem(word).iter().any(|output| output.ends_with(word))
     }
 
     fn act(&mut self, scope: &mut Scope, name: &str, action: &Action) {

@@ -174,6 +174,13 @@ impl Reader {
             }
         }
         self.command(scope, &words);
+        if let [program, file, ..] = &words[..]
+            && matches!(program.as_str(), "." | "source")
+            && let Some(Ok(script)) = scope.resolve(file).map(|file| rocsift_sys::read(&file))
+        {
+            let changed = Variables::of(&shell::script(&script)).counts;
+            variables.values.retain(|name, _| !changed.contains_key(name));
+        }
         words
     }
 
@@ -204,7 +211,8 @@ impl Reader {
     fn expansion(&mut self, scope: &mut Scope, written: &str, variables: &mut Variables) -> String {
         let inside =
             |open, close| written.strip_prefix(open).and_then(|it: &str| it.strip_suffix(close));
-        if written.starts_with("$((") {
+        if let Some(sum) = written.strip_prefix("$((") {
+            self.substitutions(scope, sum.strip_suffix("))").unwrap_or(sum), variables);
             return "*".into();
         } else if let Some(code) = inside("$(", ")").or(inside("`", "`")) {
             return self.output_of(scope, code, variables);
@@ -222,13 +230,23 @@ impl Reader {
                 variables.has_arguments.then(|| ARGUMENT.into())
             }
             // As in `${X:-$(cat list)}`.
-            _ if let Some(at) = name.find("$(") => {
-                self.expansion(scope, &name[at..], variables);
+            _ if name.contains("$(") => {
+                self.substitutions(scope, name, variables);
                 None
             }
             _ => variables.values.get(name).cloned(),
         };
         value.unwrap_or_else(|| UNKNOWN.into())
+    }
+
+    /// Reads the commands whose output is part of an expression.
+    fn substitutions(&mut self, scope: &mut Scope, expression: &str, variables: &mut Variables) {
+        if expression.contains(['(', '`']) && scope.may_nest("$(") {
+            scope.depth += 1;
+            let quoted = text::encode(&format!(": \"{expression}\""));
+            self.items(scope, &shell::line(&quoted), variables, false);
+            scope.depth -= 1;
+        }
     }
 
     /// Reads the code in `$(...)`, and returns what it prints.

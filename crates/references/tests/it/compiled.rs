@@ -132,3 +132,9 @@ fn a_call_knows_its_place() {
     let [Use::Call(call)] = &inventory.groups[0].uses[..] else { panic!("{inventory:?}") };
     assert_eq!((call.file.ends_with("a.c"), call.line, call.name.as_str()), (true, 4, "fopen"));
 }
+
+#[test]
+fn a_fortran_include_is_found_in_any_folder() {
+    let reads = "open(10, file='n.txt')";
+    check("a.f90", "include 'read.h'", &[("-inc/read.h", reads), ("+n.txt", ""), ("-m.txt", "")]);
+}

@@ -144,3 +144,27 @@ fn cmake_scripts() {
         check_script("a.cmake", code, &one_of_each(can));
     }
 }
+
+#[test]
+fn commands_inside_a_sum_or_a_default_are_read() {
+    for line in ["n=$(( $(cat a.txt) - 1 ))", "n=$((1 + `cat a.txt`))", "n=${N:-$(cat a.txt).x}"] {
+        check_script("a.sh", line, &[("+a.txt", ""), ("-b.txt", "")]);
+    }
+}
+
+#[test]
+fn a_sourced_script_may_set_a_variable_again() {
+    let script = "golden=a.txt\n. ./site.sh\ncat $golden\n";
+    check_script("a.sh", script, &[("+site.sh", "golden=b.$E"), ("?b.txt", "")]);
+    check_script("a.sh", script, &[("+site.sh", "other=b.$E"), ("+a.txt", ""), ("-b.txt", "")]);
+}
+
+#[test]
+fn tools_that_find_their_own_files() {
+    check_script("a.sh", "sha256sum -c SUMS", &[("+SUMS", ""), ("?data/a.bin", "")]);
+    check_script("a.sh", "git diff --check HEAD", &[("?a.c", "")]);
+    let unpacks = "file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_LIST_DIR}/a.tar DESTINATION x)";
+    check_script("a.cmake", unpacks, &[("+a.tar", ""), ("-b.tar", "")]);
+    let lints = "import subprocess\nsubprocess.run(['flake8', 'pkg'])";
+    check_script("a.py", lints, &[("?pkg/a.py", ""), ("-other/a.py", "")]);
+}

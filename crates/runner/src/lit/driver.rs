@@ -74,6 +74,8 @@ pub(super) struct Config {
     pub(super) asked: Vec<String>,
     pub(super) listed: Vec<String>,
     pub(super) modules: Vec<String>,
+    /// The files that it hands to a program, which is not watched.
+    pub(super) handed: Vec<String>,
     /// The build outputs that it runs, or cannot load without.
     pub(super) needs: Vec<String>,
     /// The features that depend on whether `feature_needs` are built.

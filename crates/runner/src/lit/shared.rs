@@ -67,6 +67,13 @@ fn files(config: &Config, listing: &Listing, tree: &Tree, reader: &mut Reader) -
             reader.path(&mut scope, module);
         }
     }
+    for file in
+        paths(&config.handed).into_iter().filter(|it| is_own(it) && !it.starts_with(&tree.scratch))
+    {
+        if reader.is_ours(&file) {
+            reader.path(&mut scope, file);
+        }
+    }
     files.into_iter().map(Use::Path).chain(scope.finish()).collect()
 }
 

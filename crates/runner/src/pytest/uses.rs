@@ -58,6 +58,9 @@ pub(super) fn inventory(
         let text = ini::read(conftest).unwrap_or_default();
         if GLOBAL_HOOKS.iter().any(|hook| text.contains(hook)) {
             shared.push(used.clone());
+        } else if text.lines().any(|line| line.starts_with("os.environ")) {
+            // pytest imports every conftest.py before it runs any test.
+            shared.push(Use::Path(conftest.clone()));
         }
         by_folder.insert(conftest.parent(), used);
     }

@@ -28,6 +28,7 @@ class Facts:
     listed: set[str] = field(default_factory=set)
     # What it imports, and the files that it hands to a program.
     modules: set[str] = field(default_factory=set)
+    handed: set[str] = field(default_factory=set)
     # Outputs that it runs, or cannot load without.
     needs: set[str] = field(default_factory=set)
     # Features that it has only once certain outputs are built, and those outputs.
@@ -171,7 +172,7 @@ class Loader:
         elif event in ("subprocess.Popen", "os.system"):
             command, folder = ([args[0]], None) if event == "os.system" else args[1:3]
             paths = set(files_in(command, folder))
-            self.facts.modules |= paths - self.unbuilt.outputs
+            self.facts.handed |= paths - self.unbuilt.outputs
 
 
 def files_in(command: Any, folder: Any) -> list[str]:
