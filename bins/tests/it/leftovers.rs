@@ -55,6 +55,26 @@ fn a_helper_that_nothing_asks_for_any_more_is_not_left_built() {
 }
 
 #[test]
+fn a_program_that_has_moved_is_not_found_in_its_old_place() {
+    let lists = "add_executable(helper a.c)\nadd_test(NAME cli COMMAND sh -c ./helper)";
+    let project = Project::cmake(lists, &[("a.c", PASSES)]);
+    let moves =
+        "sed -i '/^add_executable(helper/i set(CMAKE_RUNTIME_OUTPUT_DIRECTORY bin)' CMakeLists.txt";
+    assert_has(&after(&project, moves, 1), &["helper, which today's build does not make"]);
+}
+
+#[test]
+fn an_old_copy_of_a_script_does_not_say_what_the_new_one_starts() {
+    let lists = "add_executable(helper a.c)
+        add_custom_command(OUTPUT run.py COMMAND cp ../cli.py run.py DEPENDS cli.py)
+        add_custom_target(copy ALL DEPENDS run.py)\nadd_test(NAME cli COMMAND python3 run.py)";
+    let project = Project::cmake(lists, &[("a.c", PASSES), ("cli.py", "pass\n")]);
+    let starts =
+        "echo 'import os; assert not os.system(\"./helper\")' > cli.py; git commit -qam two";
+    after(&project, &format!("{starts}; sed -i s/0/1/ a.c"), 1);
+}
+
+#[test]
 fn a_cached_answer_that_a_fresh_tree_would_not_have_stops_the_run() {
     let defines = "t(a a.c)\ntarget_compile_definitions(a PRIVATE ${DEFS})";
     let a = "int main(void) {\n#ifdef FAST\nreturn 0;\n#endif\nreturn 1; }\n";

@@ -30,7 +30,8 @@ pub fn retire_dead_outputs(
     let is_dead = |manifest: &Manifest, path: &Path| {
         let names = [path, path.strip_prefix(build_dir).unwrap_or(path)];
         let mut steps = names.into_iter().filter_map(|it| manifest.producer(manifest.node(it)?));
-        !steps.any(|step| !step.is_phony() || !step.explicit_inputs().is_empty())
+        // A program that has moved to another folder leaves its name behind as a phony target.
+        steps.all(|step| step.is_phony())
     };
     let is_candidate = |path: &Path| {
         (path.starts_with(build_dir) || path.starts_with(setting.root))
