@@ -56,14 +56,22 @@ impl Disk {
 
     /// Whether a path is never an input: it is ours, or a cache that Python checks by itself.
     pub fn is_ignored(&self, path: &Path) -> bool {
-        let is_ignored_name = |name: &[u8]| {
-            let starts = [&b".rocsift-"[..], b"rocsift-scratch-", b"pytest-of-"];
-            matches!(name, b"__pycache__" | b".pytest_cache" | b".rocsift")
-                || starts.iter().any(|start| name.starts_with(start))
+        // What tests share through pytest's folders is an input like any other.
+        let is_ignored = |folder: &Path, name: &[u8]| {
+            let within = || path.strip_prefix(folder).unwrap_or(path).as_os_str().as_bytes();
+            let starts = |starts: &[&str]| starts.iter().any(|it| within().starts_with_str(it));
+            match name {
+                b"__pycache__" | b".rocsift" => true,
+                b".pytest_cache" => starts(&["v/cache"]) || !starts(&["v/", "d/"]),
+                _ if name.starts_with(b"pytest-of-") => {
+                    within().is_empty() || starts(&["pytest-", "garbage-"])
+                }
+                _ => name.starts_with(b".rocsift-") || name.starts_with(b"rocsift-scratch-"),
+            }
         };
         // The project itself may lie in such a folder.
         path.ancestors().any(|folder| {
-            folder.file_name().is_some_and(|name| is_ignored_name(name.as_bytes()))
+            folder.file_name().is_some_and(|name| is_ignored(folder, name.as_bytes()))
                 && !self.roots.is_above(folder)
         })
     }

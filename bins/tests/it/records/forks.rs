@@ -75,3 +75,32 @@ fn a_server_that_a_pytest_file_leaves_running_stays_that_files_work() {
     project.expect(1, &format!("echo 1 > v.txt; {RUN} --base HEAD -j 1"));
     assert_has(&project.results("out"), &["test_b.py::test=failed"]);
 }
+
+#[test]
+fn a_copy_of_pytest_passes_what_a_process_would() {
+    require!("pytest");
+    require_watching!();
+    let signals = "import os, signal\nold = signal.signal(15, signal.SIG_IGN)\n\
+                   os.killpg(0, 15)\nsignal.signal(15, old)\n";
+    let logs = "def pytest_configure(config):\n    \
+                config.log = open('.machine/log', 'a')\n    config.log.write('x')\n";
+    let project = Project::with(&[
+        ("pytest.ini", "[pytest]\n"),
+        ("conftest.py", logs),
+        ("resource.py", "OURS = 1\n"),
+        ("test_a.py", &format!("{signals}def test(): pass\n")),
+        ("test_b.py", "import resource\ndef test(): assert resource.OURS\n"),
+    ]);
+    project.commit();
+    project.expect(0, &format!("mkdir -p .machine; {RUN} --all -j 1"));
+    assert_eq!(project.read(".machine/log"), "xx");
+
+    let wrapper = "import os, sys, tempfile, pytest\nwith tempfile.TemporaryDirectory() as work:\n    \
+                   os.environ['WORK'] = work\n    sys.exit(pytest.main(sys.argv[1:]))\n";
+    project.write("wrapper", wrapper);
+    project.write("conftest.py", "import os\nassert os.path.isdir(os.environ['WORK'])\n");
+    let suite = "[[suite]]\nname = 'p'\nkind = 'pytest'\nprogram = ['python3', 'wrapper']\n";
+    project.write("rocsift.toml", suite);
+    project.commit();
+    project.expect(0, &format!("{RUN} --all -j 1"));
+}

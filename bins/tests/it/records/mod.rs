@@ -6,6 +6,7 @@ mod forks;
 mod hidden;
 mod jobs;
 mod kinds;
+mod pytest;
 mod store;
 mod watching;
 

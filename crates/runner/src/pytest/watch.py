@@ -95,9 +95,27 @@ def resolve(usual: Callable[..., Any], path: Path, *args: Any, **options: Any) -
         return usual(path, *args, **options)
 
 
-def import_conftest(usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
+def run_aloud(usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
     with hushed(False):
         return usual(*args, **options)
+
+
+class Aloud:
+    """A hook that yields, each of whose steps is seen."""
+
+    def __init__(self, generator: Generator[Any, Any, Any]) -> None:
+        self.generator = generator
+
+    def __next__(self) -> Any:
+        return self.send(None)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.generator, name)
+        return functools.partial(run_aloud, found) if callable(found) else found
+
+
+def run_steps_aloud(usual: Callable[..., Any], *args: Any) -> Any:
+    return Aloud(usual(*args))
 
 
 def narrow_imports() -> None:
@@ -118,6 +136,13 @@ class Search:
 
     def __init__(self) -> None:
         self.walked: set[Path] = set()
+
+    def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
+        """What the project's own hooks do during the walk is no part of it."""
+        hooks = (hook for hook in manager.get_hookcallers(plugin) or () if "collect" in hook.name)
+        for own in (it for hook in hooks for it in hook.get_hookimpls() if it.plugin is plugin):
+            if is_projects(own.function):
+                wrap(own, "function", run_steps_aloud if own.wrapper or own.hookwrapper else run_aloud)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self) -> Generator[None, Any, Any]:
@@ -140,6 +165,12 @@ class Search:
         return not any(folder.session.isinitpath(path) for path in (folder.path, *folder.path.parents))
 
 
+def is_projects(function: Callable[..., Any]) -> bool:
+    module = function.__module__ or ""
+    file = str(getattr(sys.modules.get(module), "__file__", ""))
+    return not module.startswith(("_pytest.", "rocsift_")) and "-packages/" not in file
+
+
 def unlisted_tests(config: pytest.Config) -> list[str]:
     """The files that pytest may take for tests, although rocsift does not list them."""
     collectors = config.pluginmanager.hook.pytest_collect_file.get_hookimpls()
@@ -152,7 +183,7 @@ def unlisted_tests(config: pytest.Config) -> list[str]:
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     """The earliest hook. Where Python or pytest is not as we know it, whole listings count."""
     with contextlib.suppress(AttributeError, KeyError):
-        wrap(pluginmanager, "_importconftest", import_conftest)
+        wrap(pluginmanager, "_importconftest", run_aloud)
         wrap(pluginmanager, "_set_initial_conftests", list_quietly)
         wrap(Path, "resolve", resolve)
         pluginmanager.register(Search(), "rocsift-search")

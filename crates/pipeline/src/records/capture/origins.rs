@@ -1,5 +1,7 @@
 //! Where each file that a test touched came from.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -82,12 +84,13 @@ impl<'a> Origins<'a> {
         }
 
         let (earlier, is_in_bundle) = (made_earlier(set), bundles(files));
+        let reports = reports(tests);
         let origin = |(at, file): (usize, &File)| {
             let (path, now) = (&file.path, now[at]);
             let earlier =
                 earlier.get(&disk.roots().place(path)).filter(|_| !supplied.contains(path));
             let unstable = |what: &str| Origin::Unstable(format!("{what} {}", project.show(path)));
-            if disk.is_ignored(path) || is_in_bundle(path) {
+            if disk.is_ignored(path) || is_in_bundle(path) || reports.contains(&**path) {
                 Origin::Ignored
             } else if !writers[at].is_empty() || new_folders[at].is_some() {
                 let was_input =
@@ -185,6 +188,13 @@ fn made_earlier(set: &Set) -> Earlier<'_> {
         }
     }
     earlier
+}
+
+/// The reports on a whole suite, which its runner writes after the last test.
+fn reports(tests: &[Observed]) -> FxHashSet<&Path> {
+    let remarks = tests.iter().flat_map(|it| &it.traces).flat_map(|trace| &trace.remarks);
+    let paths = remarks.filter_map(|remark| remark.strip_prefix(b"report"));
+    paths.map(|path| OsStr::from_bytes(path).as_ref()).collect()
 }
 
 /// Tells the files of our bundles, which a test that walks the project comes across.

@@ -28,7 +28,6 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
         Channel().send({"unsupported": pytest.__version__})
         os._exit(4)
 
-    from . import forks
     from .driver import Driver
     from .options import Options
     from .reporter import Reporter
@@ -36,6 +35,8 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
 
     request = json.loads(os.environ.pop("ROCSIFT_PYTEST"))
     if request["forks"]:
+        from . import forks
+
         forks.serve(str(decode(request["project"])))
     channel, shared = Channel(), Shared(request)
     options = Options(shared, writes_reports=request["reporter"])

@@ -78,9 +78,13 @@ class Options:
         asked = {name: none for name, none in REPORTS.items() if options.get(name)}
         self.has_reports |= bool(asked)
         if not self.writes_reports:
+            # pytest has looked at these paths, which a watcher must not take for inputs.
+            for path in (options.get(name) for name in (*asked, "json_report_file")):
+                if isinstance(path, str):
+                    os.access(f"/proc/rocsift/report{os.path.realpath(path)}", os.F_OK)
             if asked.pop("json_report", None) is not None:
                 # It must still add its notes to each case's report.
-                options["json_report_file"] = "none"
+                options["json_report_file"] = None
             options.update(asked)
         if options.get("basetemp"):
             # pytest empties this folder, which other workers are using.
