@@ -75,6 +75,16 @@ fn an_old_copy_of_a_script_does_not_say_what_the_new_one_starts() {
 }
 
 #[test]
+fn data_that_a_macro_embeds_is_embedded_again() {
+    let embeds = r#"#define EMBED(name, file) __asm__(".data\n" #name ": .incbin \"" file "\"\n.text")
+        EMBED(blob, "../k.bin");
+        extern const char blob[];
+        int main(void) { return blob[0] != '0'; }"#;
+    let lists = "t(a a.c)\nadd_test(NAME known COMMAND test -s ../k.bin)";
+    after(&Project::cmake(lists, &[("a.c", embeds), ("k.bin", "0")]), "echo 1 > k.bin", 1);
+}
+
+#[test]
 fn a_cached_answer_that_a_fresh_tree_would_not_have_stops_the_run() {
     let defines = "t(a a.c)\ntarget_compile_definitions(a PRIVATE ${DEFS})";
     let a = "int main(void) {\n#ifdef FAST\nreturn 0;\n#endif\nreturn 1; }\n";

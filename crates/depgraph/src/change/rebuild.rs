@@ -7,7 +7,7 @@ use std::path::Path;
 
 use petgraph::graph::NodeIndex;
 use rocsift_includes::Compiler;
-use rocsift_inventory::Link;
+use rocsift_inventory::{Capabilities, Link};
 use rocsift_ninja::{Edge, EdgeId};
 use rustc_hash::FxHashSet;
 
@@ -98,6 +98,7 @@ impl Trace<'_> {
         let (graph, wiring) = (self.graph, &self.graph.wiring);
         let mut entries = vec![Vec::new(); self.seeds.len()];
         self.entries.iter().for_each(|entry| entries[entry.seed].push(entry));
+        let computing = graph.scan.units_computing_a_name();
         let steps = self.seeds.iter().zip(entries).map(|(seed, entries)| {
             let file = wiring.find(&seed.path);
             let feeds = file.into_iter().flat_map(|file| wiring.readers(file));
@@ -111,8 +112,12 @@ impl Trace<'_> {
                     && (matches!(entry.via, Via::Possible(Link::Possibly(_)))
                         || waiting.contains(&entry.step))
             });
-            let units = graph.scan.readers(&seed.path, &|_| true).into_iter();
-            (units.map(|unit| graph.unit_steps[unit]))
+            let mut units = graph.scan.readers(&seed.path, &|_| true);
+            // A depfile has the headers that a macro names, but not what `.incbin` reads.
+            if !seed.harmless && graph.reached_by(&seed.path).meets(Capabilities::OPEN) {
+                units.extend(&computing);
+            }
+            (units.into_iter().map(|unit| graph.unit_steps[unit]))
                 .chain(reading.iter().map(|entry| entry.step))
                 .chain(graph.generators_running(opening.iter().map(|it| it.step).collect()))
                 .filter_map(|step| Some(wiring.step(step)?.0))

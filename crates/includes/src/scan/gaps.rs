@@ -64,6 +64,11 @@ impl Scan {
         self.units_with_gap(|gap| matches!(gap, Gap::Missing { .. }))
     }
 
+    /// The units that include or embed a file whose name is not known.
+    pub fn units_computing_a_name(&self) -> Vec<usize> {
+        self.units_with_gap(|gap| matches!(gap, Gap::Computed { .. }))
+    }
+
     fn units_with_gap(&self, is_wanted: impl Fn(&Gap) -> bool) -> Vec<usize> {
         let marks = self.record.walks.iter().map(|walk| walk.gaps.iter().any(&is_wanted));
         self.units_of(&Vec::from_iter(marks), &|_| true)
