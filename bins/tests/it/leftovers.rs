@@ -7,7 +7,7 @@ const RETURNS_R: &str = "#include <r.h>\nint main(void) { return R; }\n";
 
 /// The project passes, and ends with `status` after a change. Returns what that run printed.
 #[track_caller]
-fn after(project: &Project, change: &str, status: i32) -> String {
+pub(crate) fn after(project: &Project, change: &str, status: i32) -> String {
     project.expect(0, &format!("{RUN} --all"));
     project.sh(&format!("sleep 0.1; {change}; git add -A"));
     project.expect(status, &format!("{RUN} --base HEAD"))
@@ -30,58 +30,6 @@ fn a_signal_ends_the_search_for_leftovers_and_the_next_run_repeats_it() {
     project.expect(143, &format!("{stop}; status=$?; rm build/hold; exit $status"));
     project.expect(1, "grep -q '^not stopped' build/.rocsift/base/*.log");
     assert_has(&project.expect(2, &format!("{RUN} --all")), &["the default of FAST"]);
-}
-
-#[test]
-fn a_helper_that_nothing_asks_for_any_more_is_not_left_built() {
-    let starts = "#include <stdlib.h>\nint main(void) {\n\
-        char line[] = \"./helpes\"; line[7]--; return !!system(line); }\n";
-    let lists = |helper: &str| {
-        format!(
-            "add_executable(helper {helper} helper.c)\nadd_executable(mine EXCLUDE_FROM_ALL helper.c)
-            t(a a.c)"
-        )
-    };
-    let awaited = format!("{}\nadd_dependencies(a helper)", lists("EXCLUDE_FROM_ALL"));
-    for (lists, edit) in
-        [(awaited, "/add_dependencies/d"), (lists(""), "s/(helper /&EXCLUDE_FROM_ALL /")]
-    {
-        let project = Project::cmake(&lists, &[("a.c", starts), ("helper.c", PASSES)]);
-        project.sh("ninja -C build mine");
-        let printed = after(&project, &format!("sed -i '{edit}' CMakeLists.txt"), 1);
-        assert_has(&printed, &["helper, which only a dependency that is gone had built"]);
-        project.sh("test -e build/mine");
-    }
-}
-
-#[test]
-fn a_program_that_has_moved_is_not_found_in_its_old_place() {
-    let lists = "add_executable(helper a.c)\nadd_test(NAME cli COMMAND sh -c ./helper)";
-    let project = Project::cmake(lists, &[("a.c", PASSES)]);
-    let moves =
-        "sed -i '/^add_executable(helper/i set(CMAKE_RUNTIME_OUTPUT_DIRECTORY bin)' CMakeLists.txt";
-    assert_has(&after(&project, moves, 1), &["helper, which today's build does not make"]);
-}
-
-#[test]
-fn an_old_copy_of_a_script_does_not_say_what_the_new_one_starts() {
-    let lists = "add_executable(helper a.c)
-        add_custom_command(OUTPUT run.py COMMAND cp ../cli.py run.py DEPENDS cli.py)
-        add_custom_target(copy ALL DEPENDS run.py)\nadd_test(NAME cli COMMAND python3 run.py)";
-    let project = Project::cmake(lists, &[("a.c", PASSES), ("cli.py", "pass\n")]);
-    let starts =
-        "echo 'import os; assert not os.system(\"./helper\")' > cli.py; git commit -qam two";
-    after(&project, &format!("{starts}; sed -i s/0/1/ a.c"), 1);
-}
-
-#[test]
-fn data_that_a_macro_embeds_is_embedded_again() {
-    let embeds = r#"#define EMBED(name, file) __asm__(".data\n" #name ": .incbin \"" file "\"\n.text")
-        EMBED(blob, "../k.bin");
-        extern const char blob[];
-        int main(void) { return blob[0] != '0'; }"#;
-    let lists = "t(a a.c)\nadd_test(NAME known COMMAND test -s ../k.bin)";
-    after(&Project::cmake(lists, &[("a.c", embeds), ("k.bin", "0")]), "echo 1 > k.bin", 1);
 }
 
 #[test]

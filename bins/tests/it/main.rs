@@ -13,6 +13,7 @@ mod losses;
 mod machines;
 mod makefiles;
 mod nvidia;
+mod old_outputs;
 mod project;
 mod random;
 mod random_reach;

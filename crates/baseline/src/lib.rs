@@ -43,7 +43,9 @@ pub use lookups::Lookups;
 pub use make::MakeTree;
 pub use regenerate::configure_inputs;
 pub use snapshot::Snapshot;
-pub use snapshot::compare::{Difference, DifferenceKind, FileChange, StepChange, TestChange};
+pub use snapshot::compare::{
+    Difference, DifferenceKind, Dropped, FileChange, StepChange, TestChange,
+};
 pub use tree::BuildTree;
 
 /// Where a project lies and how it is configured.

@@ -179,6 +179,12 @@ impl<'a> Builder<'a> {
             let now = BuildGraph::new(manifest, sources.graph_options)?;
             ledger.look(&now, &runs::find(&now, &log), sources, Since::OwnBuild);
             (runs, last) = (runs::find(graph, &log), Some(built));
+            for (module, users) in
+                graph.modules_missing_in(&now).into_iter().filter(|it| it.0.exists())
+            {
+                retire::retire(&self.setting, &[module], "no source defines any more")?;
+                users.iter().filter_map(|edge| runs.get(edge)).for_each(|run| ledger.mark(run));
+            }
         }
     }
 
@@ -207,7 +213,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Takes steps out of Ninja's log, which makes them dirty.
-fn forget(
+pub(crate) fn forget(
     log: &Path,
     graph: &BuildGraph,
     steps: impl Iterator<Item = EdgeId>,

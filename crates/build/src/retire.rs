@@ -5,11 +5,13 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rocsift_baseline::Dropped;
 use rocsift_depgraph::BuildGraph;
 use rocsift_inventory::absolute;
-use rocsift_ninja::{BuildLog, Manifest};
+use rocsift_ninja::{BuildLog, Entry, Manifest};
 use rustc_hash::FxHashSet;
 
+use crate::builder::forget;
 use crate::keep::Kept;
 use crate::ledger::runs::{self, Span, Spans, Written};
 use crate::ledger::{Ledger, files_in};
@@ -17,14 +19,15 @@ use crate::{Error, Event, Setting, keep};
 
 const FOLDER: &str = "retired";
 
-/// Retires the outputs that no step makes any more, and the copies of the files that are `gone`,
-/// unless someone has changed them or they are among the project's `files`.
+/// Retires the outputs that no step makes any more, the copies of the files that are `gone` and
+/// the `dropped` ones, unless someone has changed them or they are among the project's `files`.
 /// Returns the paths of those that were no compiled code.
 pub fn retire_dead_outputs(
     setting: &Setting<'_>,
     graph: &BuildGraph,
     files: &[PathBuf],
     gone: &[PathBuf],
+    dropped: &Dropped,
 ) -> Result<Vec<PathBuf>, Error> {
     let (manifest, build_dir) = (graph.manifest(), graph.build_dir());
     let is_dead = |manifest: &Manifest, path: &Path| {
@@ -80,7 +83,8 @@ pub fn retire_dead_outputs(
     let copies =
         gone.iter().flat_map(|file| graph.copies().filter_map(move |it| copy_of(file, it)));
     let built = LazyCell::new(|| Spans::logged(&log, build_dir));
-    for copy in copies.filter(|copy| copy.is_file() && !is_supplied(copy)) {
+    let copies = copies.chain(graph.no_longer_copied(&dropped.copies));
+    for copy in copies.filter(|it| (it.is_file() || it.is_symlink()) && !is_supplied(it)) {
         doubtful.extend((!built.wrote(&copy)).then(|| copy.clone()));
         dead.insert(copy);
     }
@@ -96,6 +100,14 @@ pub fn retire_dead_outputs(
             dead.retain(|path| is_dead(&other, path));
         }
     }
+    // The step that made such a file may still write it, without saying so.
+    let times = |entry: Entry| (entry.start_ms, entry.end_ms, entry.command_hash);
+    let made = log.iter().filter(|(name, _)| dead.contains(&absolute(build_dir, name)));
+    let made: FxHashSet<_> = made.map(|(_, entry)| times(entry)).collect();
+    let makers = log.iter().filter(|(_, entry)| made.contains(&times(*entry)));
+    let makers = makers.filter_map(|(name, _)| Some(manifest.producer(manifest.node(name)?)?.id()));
+    forget(&manifest.log_path(".ninja_log"), graph, makers)?;
+
     let kept = Kept::copy(build_dir, &dead & &doubtful)?;
     let dead = Vec::from_iter(dead);
     let is_compiled = |path: &&PathBuf| {
@@ -108,18 +120,25 @@ pub fn retire_dead_outputs(
     Ok(others)
 }
 
-/// Retires what was built only for the files and targets in `dropped`, which a step used to need.
+/// Retires what was built only for the needs that steps have `dropped`.
 /// Whatever still needs such an output has it built again.
 pub fn retire_unwanted(
     setting: &Setting<'_>,
     graph: &BuildGraph,
     files: &[PathBuf],
-    dropped: &BTreeSet<PathBuf>,
+    dropped: &Dropped,
 ) -> Result<(), Error> {
-    let unwanted = graph.made_only_on_demand(dropped.iter()).into_iter();
-    let mut unwanted: Vec<PathBuf> = unwanted.map(|it| graph.path(it).into()).collect();
-    unwanted.retain(|path| (path.is_file() || path.is_symlink()) && !files.contains(path));
-    let log = BuildLog::load(&graph.manifest().log_path(".ninja_log"))?;
+    let outputs = graph.made_only_on_demand(&dropped.needs);
+    let mut unwanted: Vec<PathBuf> = outputs.iter().map(|&it| graph.path(it).into()).collect();
+    // Without its empty stamp, a download would run again and empty its folder.
+    let has_content =
+        |path: &Path| path.symlink_metadata().is_ok_and(|it| !it.is_dir() && it.len() > 0);
+    unwanted.retain(|path| has_content(path) && !files.contains(path));
+    if unwanted.is_empty() {
+        return Ok(());
+    }
+    let log_path = graph.manifest().log_path(".ninja_log");
+    let log = BuildLog::load(&log_path)?;
     let runs = runs::find(graph, &log);
     let is_as_built = |path: &&PathBuf| {
         let run = graph.writer(path).and_then(|step| runs.get(&step));
@@ -127,6 +146,9 @@ pub fn retire_unwanted(
     };
     let edited = unwanted.iter().filter(|path| !path.is_symlink() && !is_as_built(path));
     let kept = Kept::copy(graph.build_dir(), edited.cloned().collect())?;
+    // A program that found such a library must be linked again.
+    let readers = outputs.iter().flat_map(|&output| graph.undeclared_readers(output));
+    forget(&log_path, graph, readers.filter(|&step| !graph.is_generator(step)))?;
     retire(setting, &unwanted, "only a dependency that is gone had built")?;
     kept.release("old outputs had to go", |_| false, setting.observer);
     Ok(())

@@ -28,6 +28,7 @@ use std::path::PathBuf;
 
 pub use change::impact::Impact;
 pub use change::trace::{Seed, SeedKind, Trace};
+pub use load::copies_in;
 pub use model::graph::{BuildGraph, FileId};
 pub use model::links::Links;
 pub use model::role::Role;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use rocsift_depgraph::{BuildGraph, FileId};
 pub use rocsift_inventory::BuildSteps;
 use rocsift_inventory::Evidence;
 use rocsift_selector::{Choice, Decision, Explanation, Needs, Reason, Widening};
@@ -51,6 +52,10 @@ pub struct Plan {
     /// the tests, so that a broken tool or example fails it too.
     #[serde(default)]
     pub other_targets: Vec<String>,
+    /// The targets that the change takes out of the build, although Ninja could still make them.
+    /// They are not built for a test that names them, since a fresh build would lack them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unbuilt_targets: Vec<String>,
     /// The GPU targets that the change takes out of the build.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped_targets: Vec<String>,
@@ -158,6 +163,20 @@ fn unreached() -> Reason {
 }
 
 impl Plan {
+    /// The outputs behind [`unbuilt_targets`](Self::unbuilt_targets).
+    pub(crate) fn unbuilt(&self, graph: Option<&BuildGraph>) -> Vec<FileId> {
+        let Some(graph) = graph.filter(|_| !self.unbuilt_targets.is_empty()) else {
+            return Vec::new();
+        };
+        let is_listed = |target: &Path| self.unbuilt_targets.iter().any(|it| target == it.as_str());
+        graph
+            .outputs()
+            .iter()
+            .copied()
+            .filter(|&it| graph.target(it).is_some_and(is_listed))
+            .collect()
+    }
+
     /// Reads what was stored as JSON.
     pub fn read(path: &Path) -> Result<Self, Error> {
         #[derive(Deserialize)]

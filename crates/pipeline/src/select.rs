@@ -133,6 +133,7 @@ fn plan_listed(
         widened: selection.widenings().to_vec(),
         suites: project.request.suites.clone(),
         tests,
+        unbuilt_targets: analysis.unbuilt().into(),
         dropped_targets: analysis.dropped_targets.clone(),
         warnings: warnings(project, analysis, suites, &selection),
         ..Plan::default()
@@ -332,22 +333,26 @@ fn add_targets(
         };
         ids.iter().zip(&plan.tests).filter(|(_, test)| runs(test)).map(|(&id, _)| id).collect()
     };
+    let unbuilt = plan.unbuilt(graph);
     let needed_by = |tests: &[TestId]| {
-        [&catalog.outputs_needed(tests)[..], if tests.is_empty() { &[] } else { recorded }].concat()
+        let recorded = if tests.is_empty() { &[] } else { recorded };
+        let mut needed = [&catalog.outputs_needed(tests), recorded].concat();
+        needed.retain(|output| !unbuilt.contains(output));
+        needed
     };
     let names = |outputs: &[FileId]| graph.map(|it| target_names(it, outputs)).unwrap_or_default();
     let lanes = lane_names.into_iter().map(|arch| {
         let tests = running_in(Some(&arch));
         PlannedLane { arch, tests: tests.len(), targets: names(&needed_by(&tests)) }
     });
-    let (lanes, needed) = (lanes.collect(), needed_by(&running_in(None)));
+    let (lanes, needed, all) = (lanes.collect(), needed_by(&running_in(None)), needed_by(ids));
     plan.lanes = lanes;
     plan.targets = names(&needed);
     plan.steps = graph.map(|graph| {
         let others =
             plan.other_targets.iter().filter_map(|it| graph.outputs_of_target(it.as_ref()));
         let needed: Vec<_> = others.flatten().chain(needed).collect();
-        let all = [needed_by(ids), graph.default_outputs()].concat();
+        let all = [all, graph.default_outputs()].concat();
         BuildSteps { needed: graph.step_count(&needed), total: graph.step_count(&all) }
     });
 }

@@ -147,3 +147,12 @@ fn mutation_judges_records() {
     assert_has(&report, &[r#""failed":1,"missed":[],"path":"data/1""#, r#""selected":1}"#]);
     assert_eq!(project.stored_files(), 0);
 }
+
+#[test]
+fn counters_of_coverage_tie_no_tests_together() {
+    require_watching!();
+    let project = Project::readers();
+    project.sh("cmake -B build -DCMAKE_C_FLAGS=--coverage; ninja -C build; ctest --test-dir build");
+    project.record();
+    assert_eq!(project.after("echo 1 > data/1", 1), "one=failed");
+}

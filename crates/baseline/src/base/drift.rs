@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use super::trial::{Outcome, Sources};
 use super::{Job, Revision};
 use crate::error::Error;
-use crate::{BuildTree, Project, Snapshot, disk};
+use crate::{BuildTree, Dropped, Project, Snapshot, disk};
 
 /// How a build tree differs from one that is configured afresh with the same options.
 #[derive(Clone, Debug, Default)]
@@ -24,9 +24,8 @@ pub struct Drift {
     /// The files that hold what an earlier configure step wrote, each with whether today's writes
     /// something else there.
     pub files: BTreeMap<PathBuf, bool>,
-    /// The files and targets that an earlier step needed, and today's does not. A fresh build may
-    /// not make them.
-    pub dropped: BTreeSet<PathBuf>,
+    /// What earlier steps did, and today's do not.
+    pub dropped: Dropped,
     /// The preset whose earlier version set some of the `defaults`.
     pub preset: Option<String>,
     /// A step or a test that is as the earlier code defined it, although the options are today's.
@@ -71,7 +70,7 @@ impl Drift {
                 (Some(then), Some(today), _) => {
                     let files = then.files.leftovers(written, Some(&today.files), &job.place);
                     drift.files.extend(files);
-                    drift.dropped.extend(then.dropped_needs(&today, &job.place));
+                    drift.dropped.extend(then.dropped(&today, &job.place));
                 }
                 (Some(then), None, Some(Error::Configure { log, .. })) => {
                     // The tree itself may configure only because it still has a file.

@@ -20,7 +20,7 @@ use crate::snapshot::{Place, SCHEMA};
 use crate::{BuildTree, Project, Snapshot, disk};
 
 /// The version of a stored [`Outcome`].
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sources {

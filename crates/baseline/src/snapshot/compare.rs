@@ -15,10 +15,28 @@ pub struct Difference {
     /// ctest's tests that are new or changed. A program that lists its own tests has the name of
     /// its placeholder here, and its step is in `steps` too.
     pub tests: Vec<TestChange>,
-    /// The files and targets that a step of the base needed, and that it does not need today.
-    pub dropped_needs: Vec<PathBuf>,
+    /// What the base's steps did, and today's do not.
+    pub dropped: Dropped,
     /// The GPU targets that the base compiled for, and today's build does not.
     pub dropped_targets: Vec<String>,
+}
+
+/// What an earlier build did and today's does not. A fresh tree may lack the results.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Dropped {
+    /// The files and targets that a step needed or waited for.
+    pub needs: Vec<PathBuf>,
+    /// The source and the destination of each file or folder that a step copied or linked.
+    pub copies: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Dropped {
+    /// Adds those of another earlier build.
+    pub fn extend(&mut self, more: Self) {
+        self.needs.extend(more.needs);
+        self.copies.extend(more.copies);
+    }
 }
 
 /// What happened to a step or a file.
@@ -79,9 +97,14 @@ impl Difference {
 }
 
 impl Snapshot {
-    /// The files and targets that some step of this snapshot needed, and does not need `today`.
-    pub(crate) fn dropped_needs(&self, today: &Self, place: &Place) -> Vec<PathBuf> {
-        self.steps.dropped_needs(&today.steps).into_iter().map(|name| place.path(name)).collect()
+    /// What this snapshot's steps did, and `today`'s do not, with the paths of the tree at `place`.
+    pub(crate) fn dropped(&self, today: &Self, place: &Place) -> Dropped {
+        let (needs, copies) =
+            (self.steps.dropped_needs(&today.steps), self.steps.dropped_copies(&today.steps));
+        Dropped {
+            needs: needs.into_iter().map(|name| place.path(name)).collect(),
+            copies: copies.map(|(source, copy)| (place.path(source), place.path(copy))).collect(),
+        }
     }
 
     /// What changed from this snapshot, the base's, to `today`'s.
@@ -108,7 +131,7 @@ impl Snapshot {
         tests.dedup_by(|a, b| a.name == b.name);
         let (then, now) = (self.steps.gpu_targets(), today.steps.gpu_targets());
         let dropped_targets = then.difference(&now).map(|&target| target.into()).collect();
-        let dropped_needs = self.dropped_needs(today, place);
-        Difference { steps, files, tests, dropped_needs, dropped_targets }
+        let dropped = self.dropped(today, place);
+        Difference { steps, files, tests, dropped, dropped_targets }
     }
 }

@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::path::Path;
 
 use indexmap::IndexSet;
+use rocsift_depgraph::copies_in;
 use rocsift_ninja::{Edge, Manifest, NodeId};
 use rocsift_syntax::{secret, text};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -32,6 +33,9 @@ pub(super) struct Steps {
     words: Vec<String>,
     lists: Vec<Vec<WordId>>,
     steps: Vec<Step>,
+    /// The source and the destination of what commands copy or link into the build tree.
+    #[serde(default)]
+    copies: BTreeSet<(String, String)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -64,6 +68,7 @@ impl Steps {
             words: Table::default(),
             lists: Table::default(),
             nodes: vec![None; manifest.node_count()],
+            copies: BTreeSet::new(),
         };
         let edges = manifest.edges().filter(|&edge| !is_bookkeeping(manifest, edge));
         let steps = edges.map(|edge| recorder.step(edge)).collect::<Result<_, _>>()?;
@@ -71,6 +76,7 @@ impl Steps {
             words: Vec::from_iter(recorder.words),
             lists: Vec::from_iter(recorder.lists),
             steps,
+            copies: recorder.copies,
         })
     }
 
@@ -174,6 +180,11 @@ impl Steps {
         dropped
     }
 
+    /// The source and the destination of each copy or link that is not made `today`.
+    pub(super) fn dropped_copies(&self, today: &Self) -> impl Iterator<Item = &(String, String)> {
+        self.copies.iter().filter(|copy| !today.copies.contains(copy))
+    }
+
     fn word(&self, id: WordId) -> &str {
         &self.words[id as usize]
     }
@@ -232,6 +243,7 @@ struct Recorder<'a> {
     lists: Table<Vec<WordId>>,
     /// Each node's word once it is known; `Some(None)` for a node that is never an input.
     nodes: Vec<Option<Option<WordId>>>,
+    copies: BTreeSet<(String, String)>,
 }
 
 impl Recorder<'_> {
@@ -269,7 +281,15 @@ impl Recorder<'_> {
         if let Some((_, content)) = edge.rspfile()? {
             text = format!("{text} {}", text::of(content));
         }
-        let text = self.place.portable(&inline_script(text, self.manifest.build_dir()));
+        let (place, build_dir) = (self.place, self.manifest.build_dir());
+        let text = inline_script(text, build_dir);
+        if !is_compile(edge) {
+            let copies = copies_in(&text::encode(&text), build_dir).into_iter();
+            let inside = copies.filter(|(_, copy)| copy.starts_with(build_dir));
+            self.copies
+                .extend(inside.map(|(source, copy)| (place.name(&source), place.name(&copy))));
+        }
+        let text = place.portable(&text);
         let words =
             split(&text).into_iter().map(|word| self.word(&unquote_location(word))).collect();
         Ok(self.list(words))

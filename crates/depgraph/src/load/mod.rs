@@ -4,6 +4,7 @@ mod assemble;
 mod code;
 mod command;
 mod depfiles;
+mod dropped;
 mod implied;
 mod pending;
 mod recorded;
@@ -13,6 +14,7 @@ mod unseen;
 
 use rocsift_ninja::Manifest;
 
+pub use self::dropped::copies_in;
 use crate::model::graph::BuildGraph;
 use crate::{Error, Options};
 

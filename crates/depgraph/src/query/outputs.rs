@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use petgraph::graph::NodeIndex;
 use rocsift_ninja::{Edge, NodeId};
@@ -10,7 +10,6 @@ use rustc_hash::FxHashSet;
 
 use crate::model::graph::{BuildGraph, Feed, FileId};
 use crate::model::manifest::{edges_behind, inputs, members};
-use crate::model::role::Role;
 
 impl BuildGraph {
     /// The programs, libraries and generated files, sorted by path.
@@ -57,21 +56,6 @@ impl BuildGraph {
     /// Whether a bare `ninja` makes this output.
     pub fn is_built_by_default(&self, output: FileId) -> bool {
         self.producers(output).any(|edge| self.in_default[edge.id().index()])
-    }
-
-    /// What is made for these absolute files and targets, and not by a bare `ninja`. Objects and
-    /// archives are left out, since only a linker reads them.
-    pub fn made_only_on_demand<'p>(&self, needs: impl Iterator<Item = &'p PathBuf>) -> Vec<FileId> {
-        let counts = |&output: &FileId| {
-            !matches!(self.role(output), None | Some(Role::Object | Role::Archive))
-                && !self.is_built_by_default(output)
-        };
-        let names = needs.flat_map(|it| [it, it.strip_prefix(&self.build_dir).unwrap_or(it)]);
-        let needed = names.filter_map(|name| self.outputs_of_target(name)).flatten();
-        let mut made = Vec::from_iter(self.made_for(&Vec::from_iter(needed.filter(counts))));
-        made.retain(counts);
-        made.sort_by_key(|&output| self.path(output));
-        made
     }
 
     /// The Ninja target that makes an output.

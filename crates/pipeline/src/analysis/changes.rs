@@ -22,6 +22,8 @@ pub(crate) struct Changes {
     in_other_projects: Vec<usize>,
     pub(crate) redefined: Vec<(String, String)>,
     pub(crate) widenings: Vec<Widening>,
+    /// The targets that the base built, and that nothing asks for any more.
+    pub(crate) unbuilt: Vec<String>,
     pub(crate) outdated_copies: Vec<OutdatedCopy>,
 }
 
@@ -144,10 +146,19 @@ impl Changes {
             seed.detail = Some(step.detail);
             self.push(seed, standing);
         }
-        for output in graph.made_only_on_demand(difference.dropped_needs.iter()) {
+        let dropped = graph.made_only_on_demand(&difference.dropped.needs);
+        let unwanted =
+            graph.wanted_by_nothing(&dropped).into_iter().filter_map(|it| graph.target(it));
+        self.unbuilt = unwanted.map(|target| target.to_string_lossy().into_owned()).collect();
+        for output in dropped {
             let mut seed = Seed::new(graph.path(output), SeedKind::Step);
             seed.detail = Some("a dependency on it is gone, so it may not be built".into());
             self.push(seed, Standing::Dropped);
+        }
+        for copy in graph.no_longer_copied(&difference.dropped.copies) {
+            let mut seed = Seed::file(copy);
+            seed.detail = Some("no step copies it any more".into());
+            self.push(seed, Standing::Step);
         }
         for file in difference.files {
             let mut seed = Seed::file(file.path);

@@ -179,6 +179,11 @@ impl<'a> Analysis<'a> {
         Ok(Self { diff, graph: Some(graph), trace: Some(trace), changes, dropped_targets })
     }
 
+    /// The targets that the base built, and that nothing asks for any more.
+    pub(crate) fn unbuilt(&self) -> &[String] {
+        &self.changes.unbuilt
+    }
+
     /// The change, in the selector's terms.
     pub(crate) fn change<'s>(&'s self, project: &'s Project<'_>) -> Change<'s> {
         let mut change = Change::new(&project.root, self.changes.files());

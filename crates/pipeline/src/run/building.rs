@@ -28,6 +28,8 @@ pub(super) struct Building<'a> {
     tree: Option<(&'a Refreshed, Builder<'a>)>,
     /// The changed files that nothing is known to read.
     unexplained: Vec<PathBuf>,
+    /// The outputs that a fresh build lacks since the change.
+    unbuilt: Vec<FileId>,
     /// The suites whose own build command has run, with its failure if it had one.
     suites: FxHashMap<String, Option<String>>,
     log: Log,
@@ -47,6 +49,7 @@ impl<'a> Building<'a> {
             project,
             tree: tree.map(|tree| (tree, builder(tree))),
             unexplained: unexplained(project, plan),
+            unbuilt: plan.unbuilt(tree.map(|it| &it.build.graph)),
             suites: FxHashMap::default(),
             log: Log::default(),
         }
@@ -56,8 +59,9 @@ impl<'a> Building<'a> {
     /// holds what tests build by themselves.
     pub(super) fn outputs(&mut self, needed: &[FileId], used: &[FileId]) -> Result<bool, Error> {
         let Some((tree, builder)) = &mut self.tree else { return Ok(false) };
+        let needed = Vec::from_iter(needed.iter().copied().filter(|it| !self.unbuilt.contains(it)));
         Ok(tree.with_sources(self.project, &self.unexplained, |sources| {
-            builder.build(&tree.build.graph, sources, needed, used)
+            builder.build(&tree.build.graph, sources, &needed, used)
         })?)
     }
 

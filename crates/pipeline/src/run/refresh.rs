@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rocsift_baseline::{Replaced, Revision};
+use rocsift_baseline::{Dropped, Replaced, Revision};
 use rocsift_build::{Configured, ForcedConfigure, Sources};
 use rocsift_change::{ChangeKind, ChangedFile};
 use rocsift_depgraph::BuildGraph;
@@ -97,8 +97,8 @@ pub(super) fn load(
     };
     let (build, unexplained_copies) = copies::renew(project, build, &edits, &files, &held)?;
     let versions = Versions::find(project, &build, &past.revisions, &changes, &unexplained_copies);
-    let build = versions.undo(project, build, &files, &unexplained_copies)?;
-    let build = retire_dead_outputs(project, build, &files, &edits.deleted())?;
+    let (build, dropped) = versions.undo(project, build, &files, &unexplained_copies)?;
+    let build = retire_dead_outputs(project, build, &files, &edits.deleted(), &dropped)?;
     let build = renew_inner_builds(project, build, &changes)?;
 
     if let Some(commit) = project.repository.as_ref().and_then(|repository| repository.head()) {
@@ -177,10 +177,13 @@ fn retire_dead_outputs(
     build: Build,
     files: &[PathBuf],
     gone: &[PathBuf],
+    dropped: &Dropped,
 ) -> Result<Build, Error> {
     let setting = project.building(&build.tree, None);
+    rocsift_build::retire_unwanted(&setting, &build.graph, files, dropped)?;
     // The configure step may now be what writes such a file, and it leaves an equal one alone.
-    match rocsift_build::retire_dead_outputs(&setting, &build.graph, files, gone)?.first() {
+    match rocsift_build::retire_dead_outputs(&setting, &build.graph, files, gone, dropped)?.first()
+    {
         Some(text) => build.reconfigure(project, text),
         None => Ok(build),
     }

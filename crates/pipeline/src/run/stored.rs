@@ -97,6 +97,7 @@ pub(super) fn add_later_edits(
         ));
     }
     plan.other_targets.extend(later.other_targets);
+    plan.unbuilt_targets.extend(later.unbuilt_targets);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use rocsift_baseline::{Drift, Revision};
+use rocsift_baseline::{Drift, Dropped, Revision};
 use rocsift_change::ChangedFile;
 use rocsift_sys::last_change;
 
@@ -61,16 +61,16 @@ impl Versions {
     }
 
     /// Takes back what they left in the tree, but none of the project's `files`. `copies`
-    /// has the original of each old copy.
+    /// has the original of each old copy. Also returns what their steps did and today's do not.
     pub(super) fn undo(
         &self,
         project: &Project<'_>,
         build: Build,
         files: &[PathBuf],
         copies: &BTreeMap<PathBuf, PathBuf>,
-    ) -> Result<Build, Error> {
+    ) -> Result<(Build, Dropped), Error> {
         if self.cached.is_empty() && self.older.is_empty() {
-            return Ok(build);
+            return Ok((build, Dropped::default()));
         }
         let count = self.cached.len() + self.older.len();
         if count > MOST_VERSIONS {
@@ -93,8 +93,7 @@ impl Versions {
         if !drift.defaults.is_empty() {
             return Err(Error::Usage(hidden_defaults(&drift, &project.show(&dir))));
         }
-        let setting = project.building(&build.tree, None);
-        rocsift_build::retire_unwanted(&setting, &build.graph, files, &drift.dropped)?;
+        let dropped = std::mem::take(&mut drift.dropped);
         for doubt in &drift.doubts {
             project
                 .warn(&format!("files of earlier build files may be left in this tree: {doubt}"));
@@ -104,9 +103,10 @@ impl Versions {
         });
         // A run of CMake that failed may have left a manifest which looks up to date.
         if drift.files.is_empty() && drift.checks.is_empty() && drift.doubts.is_empty() {
-            return refuse_if_unexplained(project, &drift, build);
+            return Ok((refuse_if_unexplained(project, &drift, build)?, dropped));
         }
         let left: Vec<_> = drift.files.keys().cloned().collect();
+        let setting = project.building(&build.tree, None);
         rocsift_build::retire(&setting, &left, "earlier build files wrote")?;
         project.stage("Running CMake again, without what earlier build files left");
         project.reconfigure(&build.tree, &Vec::from_iter(drift.checks.iter().cloned()))?;
@@ -123,7 +123,7 @@ impl Versions {
         if drift.unexplained.is_some() {
             drift = Drift::find(&build.tree, &description, &self.cached)?;
         }
-        refuse_if_unexplained(project, &drift, build.reload(project)?)
+        Ok((refuse_if_unexplained(project, &drift, build.reload(project)?)?, dropped))
     }
 }
 

@@ -73,6 +73,14 @@ pub(super) fn tie_to_outputs(users: &mut [User<'_>], graph: &BuildGraph, pattern
                     continue;
                 }
             };
+            let stamps = match target {
+                Target::Path(path) if is_within(path, graph.build_dir()) => {
+                    graph.stamps_behind(path)
+                }
+                Target::Name(name) => graph.stamps_behind(name.as_ref()),
+                _ => Vec::new(),
+            };
+            ties.extend(stamps.into_iter().map(|stamp| (stamp, Tie::Possible)));
             let tie = |tie| if certain { tie } else { Tie::Possible };
             ties.extend(named.into_iter().map(|file| (file, tie(Tie::Named))));
             // What a bare `ninja` leaves out of a folder may be there to fail, or take hours.

@@ -93,8 +93,10 @@ impl<'a> Origins<'a> {
             if disk.is_ignored(path) || is_in_bundle(path) || reports.contains(&**path) {
                 Origin::Ignored
             } else if !writers[at].is_empty() || new_folders[at].is_some() {
-                let was_input =
-                    file.first_was_read && new_folders[at].is_none() && earlier.is_none();
+                let was_input = file.first_was_read
+                    && new_folders[at].is_none()
+                    && earlier.is_none()
+                    && !is_counters(path);
                 match now {
                     _ if was_input || supplied.contains(path) => unstable("a test changes"),
                     Some(_) => Origin::Made,
@@ -169,7 +171,8 @@ impl<'a> Origins<'a> {
     fn takes_from(&self, file: FileId, touch: Touch) -> bool {
         let is_folder = self.now[file.index()].is_some_and(|it| it.kind().is_dir());
         let is_empty = || self.path(file).metadata().is_ok_and(|found| found.len() == 0);
-        !is_folder && (!touch.written || touch.reads > 0 && !is_empty())
+        !is_folder
+            && (!touch.written || touch.reads > 0 && !is_counters(self.path(file)) && !is_empty())
     }
 }
 
@@ -188,6 +191,11 @@ fn made_earlier(set: &Set) -> Earlier<'_> {
         }
     }
     earlier
+}
+
+/// Whether a program that is built for coverage adds its counts to this file when it ends.
+fn is_counters(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "gcda")
 }
 
 /// The reports on a whole suite, which its runner writes after the last test.
