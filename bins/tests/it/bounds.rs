@@ -93,3 +93,21 @@ fn a_slip_in_a_bound_is_named() {
     );
     assert!(!said.contains("{build}/a"), "{said}");
 }
+
+#[test]
+fn a_configure_script_that_can_do_anything_reaches_no_readme_and_no_compiled_source() {
+    require!("cmake", "ninja");
+    let lists = "execute_process(COMMAND python3 ${CMAKE_SOURCE_DIR}/gen.py)\nt(a a.c)\nt(b b.c)";
+    let script = "import importlib, names, os\nimportlib.import_module(os.getenv('OP', 'os'))\n";
+    let names = "def source(name): return f'{name}.c'\n";
+    let files = [
+        ("gen.py", script),
+        ("names.py", names),
+        ("a.c", PASSES),
+        ("b.c", PASSES),
+        ("README.md", ""),
+    ];
+    let project = Project::cmake(lists, &files);
+    assert_eq!(project.selected("--changed README.md"), "");
+    assert_eq!(project.selected("--changed a.c"), "a");
+}

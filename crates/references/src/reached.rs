@@ -58,11 +58,19 @@ impl Reached {
         path.ancestors().any(|it| self.paths.get(it.as_os_str()) == Some(&true))
     }
 
-    /// Tells whether any path, name, glob or guess fits a file of the project at `root`.
-    pub fn matcher(&self, root: &Path) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
+    /// Tells whether any path, name, glob or guess fits a file of the project at `root`. Vague
+    /// guesses count only `vaguely`.
+    pub fn matcher(
+        &self,
+        root: &Path,
+        vaguely: bool,
+    ) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
         let (mut names, mut globs) = (Names::default(), globset::GlobSetBuilder::new());
-        let guessed =
-            self.guesses.iter().filter(|_| !self.calls.is_empty()).flat_map(|guess| &guess.names);
+        let guessed = self
+            .guesses
+            .iter()
+            .filter(|it| !self.calls.is_empty() && (vaguely || !it.is_vague))
+            .flat_map(|guess| &guess.names);
         let partly = self.calls.iter().flat_map(|call| &call.names);
         self.names.keys().chain(guessed).chain(partly).for_each(|name| names.add(name, ()));
         self.globs.keys().filter_map(|it| compile(it)).for_each(|glob| _ = globs.add(glob));

@@ -34,7 +34,11 @@ impl Onward {
         let kind = reached_by(path);
         let counts = vaguely || !kind.meets(Capabilities::COMPILE);
         counts && self.reached.calls.iter().any(|call| call.can.meets(kind))
-            || self.reached.matcher(&self.root)(path)
+            || self.may_name(path, vaguely)
+    }
+
+    pub(super) fn may_name(&self, path: &Path, vaguely: bool) -> bool {
+        self.reached.matcher(&self.root, vaguely)(path)
     }
 }
 

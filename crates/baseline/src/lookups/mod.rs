@@ -190,6 +190,11 @@ impl Lookups {
         self.reads(path) || self.onward.may_read(path, vaguely) || vaguely && is_in_doubt()
     }
 
+    /// As [`reads`](Self::reads), with guesses but without capabilities.
+    pub fn may_name(&self, path: &Path) -> bool {
+        self.reads(path) || self.onward.may_name(path, false)
+    }
+
     /// Whether the code copies this file into the build tree.
     pub fn copies(&self, path: &Path) -> bool {
         self.copied.iter().any(|copied| path.starts_with(copied))

@@ -8,6 +8,7 @@ use rocsift_change::{ChangeKind, ChangedFile};
 use rocsift_depgraph::{BuildGraph, Links, is_c_family, is_translation_unit};
 use rocsift_ninja::Manifest;
 use rocsift_references::Bound;
+use rocsift_selector::Change;
 use rocsift_sys::last_change;
 use rustc_hash::FxHashSet;
 
@@ -83,11 +84,15 @@ impl BuildFiles {
     /// files count that no step takes, since nothing else would make them matter.
     pub(crate) fn maybe_read<'d>(
         &self,
+        project: &Project<'_>,
         graph: &BuildGraph,
         diff: &'d Diff,
     ) -> impl Iterator<Item = &'d Path> {
         let paths = diff.files.iter().map(|file| file.path.as_path());
         paths.filter(|path| {
+            if project.config.rules.is_harmless(&Change::relative(&project.root, path)) {
+                return self.lookups.may_name(path);
+            }
             let is_taken = graph.compiles(path) || graph.manifest().node(path).is_some();
             self.lookups.may_read(path, is_c_family(path) && !is_taken)
         })
@@ -126,7 +131,7 @@ impl BuildFiles {
         let file = input.or_else(|| diff.files.iter().find(alters_list));
         let listed = || diff.came_or_went().into_iter().find(|it| self.lookups.lists(it, false));
         let file = file.map(|file| file.path.as_path()).or_else(listed);
-        file.or_else(|| self.maybe_read(graph, diff).next())
+        file.or_else(|| self.maybe_read(project, graph, diff).next())
     }
 
     /// A file whose change the configure step has yet to see, though Ninja would not run it: one

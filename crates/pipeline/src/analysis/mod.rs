@@ -40,7 +40,7 @@ impl Build {
         let mut build = Self::read(project, tree, manifest)?;
         let (files, manifest) = (&build.files, build.graph.manifest());
         let is_unseen = |path: &&Path| is_newer_than(path, manifest);
-        let maybe_read = || files.maybe_read(&build.graph, diff).find(is_unseen);
+        let maybe_read = || files.maybe_read(project, &build.graph, diff).find(is_unseen);
         if let Some(path) = files.unnoticed(manifest, diff).or_else(maybe_read) {
             build = build.reconfigure(project, path)?;
         }
@@ -80,7 +80,7 @@ impl Build {
     /// Runs the configure step again if it may have overlooked one of these files.
     pub(crate) fn catch_up(self, project: &Project<'_>, unseen: &Diff) -> Result<Self, Error> {
         let overlooked = self.files.unnoticed(self.graph.manifest(), unseen);
-        match overlooked.or_else(|| self.files.maybe_read(&self.graph, unseen).next()) {
+        match overlooked.or_else(|| self.files.maybe_read(project, &self.graph, unseen).next()) {
             Some(path) => self.reconfigure(project, path),
             None => Ok(self),
         }
