@@ -65,7 +65,8 @@ pub(crate) fn summary(out: &mut dyn Write, plan: &Plan, verbose: bool) -> io::Re
     if let Some(steps) = plan.steps {
         let mut targets = count(plan.targets.len(), "target");
         // With records, the others also hold those whose tests may yet be spared.
-        let others = plan.other_targets.iter().filter(|it| !plan.targets.contains(it)).count();
+        let needed = std::collections::HashSet::<_>::from_iter(&plan.targets);
+        let others = plan.other_targets.iter().filter(|it| !needed.contains(it)).count();
         if others > 0 {
             targets += &format!(", and {others} that no selected test needs");
         }

@@ -29,7 +29,7 @@ pub fn cached_options(build_dir: &Path) -> Vec<(String, String)> {
 
 /// The real path of the sources that CMake made a build tree from, for whichever generator.
 pub fn source_of(build_dir: &Path) -> Option<PathBuf> {
-    Cache::read(build_dir).ok()?.path("CMAKE_HOME_DIRECTORY")?.canonicalize().ok()
+    Cache::read(build_dir).ok()?.source_dir()
 }
 
 impl Cache {

@@ -9,12 +9,11 @@ use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
 use rocsift_includes::Scan;
 use rocsift_inventory::is_within;
-use rocsift_ninja::{Edge, EdgeId, Manifest, NodeId};
+use rocsift_ninja::{Edge, Manifest, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::step::{self, Step};
-use super::{depfiles, pending};
-use crate::model::commands::Commands;
+use super::{commands, depfiles, pending};
 use crate::model::graph::{BuildGraph, Feed, FileId, StepKind, Vertex, Wiring};
 use crate::model::manifest::{edges_behind, members};
 use crate::model::role::{Role, has_extension, is_c_family};
@@ -41,12 +40,7 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
     let Assembler { wiring, by_node, outputs, own_folders, .. } = assembler;
 
     let in_default = edges_behind(&manifest, manifest.defaults());
-    let mut commands = commands(&steps, &[&options.root, &build_dir]);
-    let defaults = steps.iter().filter(|step| in_default[step.edge.index()]);
-    for (edge, path) in defaults.flat_map(|step| filled_folders(step, &wiring, &build_dir)) {
-        let name = path.file_name().unwrap_or_default().to_owned();
-        commands.filled.entry(name).or_default().push((edge, path));
-    }
+    let commands = commands::gather(&steps, &wiring, &in_default, &options.root, &build_dir);
     let (unit_steps, units): (Vec<_>, Vec<_>) = steps
         .into_iter()
         .filter_map(|step| Some((wiring.by_edge[step.edge.index()]?, step.units)))
@@ -80,36 +74,6 @@ pub(crate) fn graph(manifest: Manifest, options: &Options) -> Result<BuildGraph,
         own_folders,
         in_default,
     })
-}
-
-fn commands(steps: &[Step], own: &[&Path]) -> Commands {
-    let outside =
-        steps.par_iter().filter(|it| it.kind != StepKind::Compile).flat_map_iter(|step| {
-            let named = &step.named;
-            let sought =
-                named.library_path.iter().filter(|it| !own.iter().any(|own| is_within(it, own)));
-            let sought =
-                sought.flat_map(|folder| named.libraries.iter().map(|name| folder.join(name)));
-            let read = named.read.iter().filter(|path| !own.iter().any(|own| is_within(path, own)));
-            read.cloned().chain(sought).map(|path| (step.edge, path))
-        });
-    let copies = steps.iter().flat_map(|step| step.named.copied.iter().cloned()).collect();
-    Commands { copies, outside: outside.collect(), ..Commands::default() }
-}
-
-/// What may be a folder in the build tree that a generator with only a stamp is given. Those of
-/// CMake, in which commands run, and of inner builds are left out.
-fn filled_folders(step: &Step, wiring: &Wiring, build_dir: &Path) -> Vec<(EdgeId, PathBuf)> {
-    let vertex = wiring.by_edge[step.edge.index()].filter(|_| step.kind == StepKind::Generate);
-    if vertex.is_none_or(|vertex| wiring.products(vertex).next().is_some()) {
-        return Vec::new();
-    }
-    let may_be_filled = |path: &&PathBuf| {
-        is_within(path, build_dir)
-            && wiring.find(path).is_none_or(|file| wiring.role(file).is_none())
-            && !path.join("CMakeFiles").exists()
-    };
-    step.named.read.iter().filter(may_be_filled).map(|path| (step.edge, path.clone())).collect()
 }
 
 pub(crate) struct Assembler<'a> {

@@ -3,6 +3,7 @@
 mod assemble;
 mod code;
 mod command;
+mod commands;
 mod depfiles;
 mod dropped;
 mod implied;

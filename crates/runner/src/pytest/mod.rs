@@ -2,6 +2,7 @@
 
 mod config;
 mod files;
+mod home;
 mod ini;
 mod options;
 mod packaging;

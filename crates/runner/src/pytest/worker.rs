@@ -1,8 +1,6 @@
 //! One pytest process, driven through the plugin.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
-use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -10,27 +8,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Pytest;
+use super::home::{Home, encode};
 use crate::{
     Context, End, Error, Expansion, Launch, Log, Outcome, Process, Reply, Status, Task, Worker,
 };
-
-const PLUGIN: &str = "rocsift_pytest";
-const WATCH_PLUGIN: &str = "rocsift_watch";
-/// The folder for pytest's cache, beside the plugin.
-const CACHE: &str = "cache";
-
-const SOURCES: [(&str, &str); 10] = [
-    ("__init__.py", include_str!("plugin/__init__.py")),
-    ("channel.py", include_str!("plugin/channel.py")),
-    ("collection.py", include_str!("plugin/collection.py")),
-    ("driver.py", include_str!("plugin/driver.py")),
-    ("forks.py", include_str!("plugin/forks.py")),
-    ("options.py", include_str!("plugin/options.py")),
-    ("relations.py", include_str!("plugin/relations.py")),
-    ("reporter.py", include_str!("plugin/reporter.py")),
-    ("shared.py", include_str!("plugin/shared.py")),
-    ("verdicts.py", include_str!("plugin/verdicts.py")),
-];
 
 /// What the plugin says.
 #[derive(Deserialize)]
@@ -72,8 +53,7 @@ pub(super) struct Session<'a> {
     is_idle: bool,
     /// The tests whose files this process has collected.
     loaded: HashSet<usize>,
-    /// Holds the plugin.
-    home: Option<rocsift_sys::TempDir>,
+    home: Option<Home>,
 }
 
 impl Worker for Session<'_> {
@@ -124,8 +104,7 @@ impl Worker for Session<'_> {
             Err(end) => return ended(end, &log).map(|()| false),
         }
         self.loaded.clear();
-        let mut cache = self.home.iter().map(|home| home.path().join(CACHE));
-        cache.try_for_each(|it| rocsift_sys::remove(&it).map_err(Error::io(&it)))?;
+        self.home.iter().try_for_each(Home::clear_cache)?;
         Ok(true)
     }
 
@@ -233,51 +212,8 @@ impl<'a> Session<'a> {
     }
 
     fn launch(&mut self, is_reporter: bool) -> Result<Launch, Error> {
-        let scratch = &self.context.scratch;
-        // A colon would split the folder's name in `PYTHONPATH`.
-        let has_colon = scratch.as_os_str().as_encoded_bytes().contains(&b':');
-        let home =
-            if has_colon { rocsift_sys::scratch() } else { rocsift_sys::scratch_in(scratch) };
-        let folder = self.home.insert(home.map_err(Error::io(scratch))?).path();
-        for (name, source) in SOURCES {
-            let file = folder.join(PLUGIN).join(name);
-            rocsift_sys::write(&file, source).map_err(Error::io(&file))?;
-        }
-        let request = json!({
-            "shared": encode(&self.context.shared),
-            "planned": self.context.tests.len(),
-            "listed": self.adapter.files.len(),
-            "reporter": is_reporter,
-            "forks": self.context.watch.is_some() && !is_reporter && self.context.tests.len() > 1,
-            "project": encode(&self.adapter.tree.project),
-        });
-
-        let launch = self.adapter.launch().env("ROCSIFT_PYTEST", request.to_string());
-        let mut launch = launch.channel();
-        if self.context.watch.is_some() {
-            let plugin = folder.join(format!("{WATCH_PLUGIN}.py"));
-            rocsift_sys::write(&plugin, include_str!("watch.py")).map_err(Error::io(&plugin))?;
-            launch = launch.args(["-p", WATCH_PLUGIN]);
-        }
-        launch = launch.args(["-p", PLUGIN]);
-        let mut search_path = launch.var("PYTHONPATH").unwrap_or_default();
-        if !search_path.is_empty() {
-            search_path.push(":");
-        }
-        search_path.push(folder);
-        if !self.adapter.config.disables("cacheprovider") {
-            let mut setting = OsString::from("cache_dir=");
-            setting.push(folder.join(CACHE));
-            launch = launch.arg("-o").arg(setting);
-        }
-        // Parameters taken from a set must get the same ids in every worker.
-        if launch.var("PYTHONHASHSEED").is_none_or(|seed| seed == "random") {
-            launch = launch.env("PYTHONHASHSEED", "0");
-        }
-        // Left by an xdist run around us, these make a `conftest.py` undo the GPU pin.
-        let launch =
-            launch.env_remove("PYTEST_XDIST_WORKER").env_remove("PYTEST_XDIST_WORKER_COUNT");
-        Ok(launch.env("PYTHONPATH", search_path).args(&self.adapter.suite.args))
+        let home = self.home.insert(Home::new(&self.context)?);
+        Ok(home.launch(self.adapter, &self.context, is_reporter))
     }
 
     fn ask(
@@ -341,9 +277,4 @@ fn outcome(heard: Heard, log: Log) -> Result<Outcome, Error> {
             Ok(Outcome { worker_lost: true, ..outcome })
         }
     }
-}
-
-/// One character for each byte, since JSON cannot carry every path.
-fn encode(path: &Path) -> String {
-    path.as_os_str().as_encoded_bytes().iter().copied().map(char::from).collect()
 }
