@@ -152,3 +152,45 @@ fn a_fortran_module_that_was_renamed_cannot_be_used() {
     let printed = after(&Project::cmake(lists, &files), "sed -i s/consts/kinds/ m.f90", 1);
     assert_has(&printed, &["consts.mod, which no source defines any more"]);
 }
+
+#[test]
+fn nothing_is_retired_through_a_link_to_the_sources() {
+    let step = |what: &str| {
+        format!("add_custom_command(TARGET a POST_BUILD COMMAND ${{CMAKE_COMMAND}} -E {what})")
+    };
+    let link = "file(CREATE_LINK ${CMAKE_SOURCE_DIR}/data ${CMAKE_BINARY_DIR}/data SYMBOLIC)";
+    let files = [("a.c", &*reader_of("data/v.bin")), ("data/v.bin", "0")];
+    for (before, now, status) in [
+        (step("copy ../data/v.bin data/v.bin"), link, 0),
+        (step("create_symlink ../data data"), link, 0),
+        (step("create_symlink ../data data"), "", 1),
+    ] {
+        let project = Project::cmake(&format!("t(a a.c)\n{before}"), &files);
+        let edit = format!("sed -i /POST_BUILD/d CMakeLists.txt; echo '{now}' >> CMakeLists.txt");
+        after(&project, &format!("test -L build/data || rm -r build/data; {edit}"), status);
+        assert_eq!(project.read("data/v.bin"), "0");
+    }
+}
+
+#[test]
+fn a_folder_that_a_generator_fills_only_once_is_filled_again() {
+    let lists = "add_custom_command(OUTPUT k.stamp DEPENDS gen.sh
+          COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh ${CMAKE_BINARY_DIR}/library COMMAND touch k.stamp)
+        add_custom_target(gen ALL DEPENDS k.stamp)\nt(a a.c)";
+    let fills = "test -d $1 || { mkdir $1; echo 0 > $1/v.dat; }\n";
+    let project = Project::cmake(lists, &[("a.c", &reader_of("library/v.dat")), ("gen.sh", fills)]);
+    after(&project, "echo true >> gen.sh", 0);
+    assert_eq!(project.results("out"), "a=passed");
+}
+
+#[test]
+fn removing_a_test_selects_no_other_that_shares_its_library() {
+    let lists = "add_library(shared SHARED EXCLUDE_FROM_ALL l.c)\nadd_custom_target(check)
+        foreach(name a b)
+          t(${name} EXCLUDE_FROM_ALL a.c)\ntarget_link_libraries(${name} shared)
+          add_dependencies(check ${name})
+        endforeach()";
+    let project = Project::cmake(lists, &[("a.c", PASSES), ("l.c", "int l;\n")]);
+    project.sh("sed -i 's/name a b/name a/' CMakeLists.txt");
+    assert_eq!(project.selected("--base HEAD"), "");
+}

@@ -213,7 +213,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Takes steps out of Ninja's log, which makes them dirty.
-pub(crate) fn forget(
+fn forget(
     log: &Path,
     graph: &BuildGraph,
     steps: impl Iterator<Item = EdgeId>,

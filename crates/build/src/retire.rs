@@ -8,20 +8,19 @@ use std::path::{Path, PathBuf};
 use rocsift_baseline::Dropped;
 use rocsift_depgraph::BuildGraph;
 use rocsift_inventory::absolute;
-use rocsift_ninja::{BuildLog, Entry, Manifest};
+use rocsift_ninja::{BuildLog, EdgeId, Entry, Manifest};
 use rustc_hash::FxHashSet;
 
-use crate::builder::forget;
 use crate::keep::Kept;
-use crate::ledger::runs::{self, Span, Spans, Written};
+use crate::ledger::runs::{self, Runs, Span, Spans, Written};
 use crate::ledger::{Ledger, files_in};
-use crate::{Error, Event, Setting, keep};
+use crate::{Error, Event, Setting, keep, unlisted};
 
 const FOLDER: &str = "retired";
 
 /// Retires the outputs that no step makes any more, the copies of the files that are `gone` and
 /// the `dropped` ones, unless someone has changed them or they are among the project's `files`.
-/// Returns the paths of those that were no compiled code.
+/// Returns the paths of those that the configure step may now be what writes.
 pub fn retire_dead_outputs(
     setting: &Setting<'_>,
     graph: &BuildGraph,
@@ -83,14 +82,17 @@ pub fn retire_dead_outputs(
     let copies =
         gone.iter().flat_map(|file| graph.copies().filter_map(move |it| copy_of(file, it)));
     let built = LazyCell::new(|| Spans::logged(&log, build_dir));
-    let copies = copies.chain(graph.no_longer_copied(&dropped.copies));
+    let uncopied = BTreeSet::from_iter(graph.no_longer_copied(&dropped.copies));
+    let copies = copies.chain(uncopied.iter().cloned());
     for copy in copies.filter(|it| (it.is_file() || it.is_symlink()) && !is_supplied(it)) {
         doubtful.extend((!built.wrote(&copy)).then(|| copy.clone()));
         dead.insert(copy);
     }
     if !dead.is_empty() {
         let own: FxHashSet<_> = files.iter().collect();
-        dead.retain(|path| !own.contains(path) && graph.writer(path).is_none());
+        dead.retain(|path| {
+            !own.contains(path) && graph.writer(path).is_none() && !is_behind_link(path)
+        });
     }
     // The configurations of a multi-config tree share one log.
     for configuration in setting.tree.configurations() {
@@ -106,7 +108,11 @@ pub fn retire_dead_outputs(
     let made: FxHashSet<_> = made.map(|(_, entry)| times(entry)).collect();
     let makers = log.iter().filter(|(_, entry)| made.contains(&times(*entry)));
     let makers = makers.filter_map(|(name, _)| Some(manifest.producer(manifest.node(name)?)?.id()));
-    forget(&manifest.log_path(".ninja_log"), graph, makers)?;
+    if !dead.is_empty() {
+        let runs = runs::find(graph, &log);
+        let copies = Vec::from_iter(&dead & &uncopied);
+        run_again(setting, &runs, makers.chain(unlisted::writers(&runs, &copies)))?;
+    }
 
     let kept = Kept::copy(build_dir, &dead & &doubtful)?;
     let dead = Vec::from_iter(dead);
@@ -114,31 +120,34 @@ pub fn retire_dead_outputs(
         path.is_symlink()
             || rocsift_sys::head(path, 4).is_ok_and(|start| start == b"\x7fELF" || start == b"!<ar")
     };
-    let others = dead.iter().filter(|path| !is_compiled(path)).cloned().collect();
+    let others = dead
+        .iter()
+        .filter(|path| !is_compiled(path) || uncopied.contains(*path))
+        .cloned()
+        .collect();
     retire(setting, &dead, "today's build does not make")?;
     kept.release("old outputs had to go", |_| false, setting.observer);
     Ok(others)
 }
 
 /// Retires what was built only for the needs that steps have `dropped`.
-/// Whatever still needs such an output has it built again.
 pub fn retire_unwanted(
     setting: &Setting<'_>,
     graph: &BuildGraph,
     files: &[PathBuf],
     dropped: &Dropped,
 ) -> Result<(), Error> {
-    let outputs = graph.made_only_on_demand(&dropped.needs);
+    let outputs = graph.no_longer_wanted(&dropped.needs);
     let mut unwanted: Vec<PathBuf> = outputs.iter().map(|&it| graph.path(it).into()).collect();
     // Without its empty stamp, a download would run again and empty its folder.
     let has_content =
         |path: &Path| path.symlink_metadata().is_ok_and(|it| !it.is_dir() && it.len() > 0);
-    unwanted.retain(|path| has_content(path) && !files.contains(path));
+    let own = LazyCell::new(|| FxHashSet::from_iter(files));
+    unwanted.retain(|path| has_content(path) && !own.contains(path));
     if unwanted.is_empty() {
         return Ok(());
     }
-    let log_path = graph.manifest().log_path(".ninja_log");
-    let log = BuildLog::load(&log_path)?;
+    let log = BuildLog::load(&graph.manifest().log_path(".ninja_log"))?;
     let runs = runs::find(graph, &log);
     let is_as_built = |path: &&PathBuf| {
         let run = graph.writer(path).and_then(|step| runs.get(&step));
@@ -148,10 +157,27 @@ pub fn retire_unwanted(
     let kept = Kept::copy(graph.build_dir(), edited.cloned().collect())?;
     // A program that found such a library must be linked again.
     let readers = outputs.iter().flat_map(|&output| graph.undeclared_readers(output));
-    forget(&log_path, graph, readers.filter(|&step| !graph.is_generator(step)))?;
+    run_again(setting, &runs, readers)?;
     retire(setting, &unwanted, "only a dependency that is gone had built")?;
     kept.release("old outputs had to go", |_| false, setting.observer);
     Ok(())
+}
+
+/// Through the ledger, so that the build first keeps the user's files which a step may destroy.
+fn run_again(
+    setting: &Setting<'_>,
+    runs: &Runs<'_>,
+    steps: impl Iterator<Item = EdgeId>,
+) -> Result<(), Error> {
+    let mut ledger = Ledger::open(setting)?;
+    steps.filter_map(|step| runs.get(&step)).for_each(|run| ledger.mark(run));
+    ledger.save()
+}
+
+/// Whether a path leads through a link to a folder, which may be one of the sources.
+pub(crate) fn is_behind_link(path: &Path) -> bool {
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    folder.is_some_and(|real| path.parent() != Some(&real))
 }
 
 /// Moves files that the project's own build wrote to the private folder `retired`, and says so.

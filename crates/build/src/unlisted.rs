@@ -2,15 +2,16 @@
 //! again, since it may not write them any more.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rocsift_depgraph::BuildGraph;
 use rocsift_ninja::EdgeId;
 
 use crate::ledger::files_in;
 use crate::ledger::runs::{Runs, Spans};
+use crate::retire::is_behind_link;
 
-/// Those of the `due` generators, and every generator that may have written one. Ninja's log tells
+/// Those of the `due` generators, and every step that may have written one. Ninja's log tells
 /// only when each ran.
 pub(crate) fn find(
     graph: &BuildGraph,
@@ -23,15 +24,37 @@ pub(crate) fn find(
         return Default::default();
     }
     let inside = graph.included_files().filter(|file| file.starts_with(graph.build_dir()));
-    let filled =
-        graph.filled_folders().filter(|(edge, folder)| due.contains_key(edge) && folder.is_dir());
-    let inside = inside.map(PathBuf::from).chain(filled.flat_map(|(_, folder)| files_in(folder)));
-    let unlisted = inside.filter(|file| file.ancestors().all(|it| graph.writer(it).is_none()));
-    let files = Vec::from_iter(BTreeSet::from_iter(unlisted.filter(|file| spans.wrote(file))));
-    let writers = runs.iter().filter(|&(&edge, run)| {
-        let span = Spans::of([run.span].into_iter());
-        graph.is_generator(edge) && files.iter().any(|file| span.wrote(file))
-    });
-    let writers = writers.map(|(&edge, _)| edge).collect();
+    let filled = graph.filled_folders().filter(|(edge, _)| due.contains_key(edge));
+    let filled = filled.flat_map(|(_, folder)| own_part(folder, &spans));
+    let unlisted = inside.map(PathBuf::from).filter(|file| spans.wrote(file)).chain(filled);
+    let unlisted = unlisted.filter(|file| file.ancestors().all(|it| graph.writer(it).is_none()));
+    let mut files = Vec::from_iter(BTreeSet::from_iter(unlisted.filter(|it| !is_behind_link(it))));
+    files.dedup_by(|file, folder| file.starts_with(folder));
+    let members: Vec<_> = files.iter().flat_map(|it| files_in(it)).collect();
+    let writers = writers(runs, &members).collect();
     (files, writers)
+}
+
+/// The steps that ran while one of these files was written, but for those that only compile.
+pub(crate) fn writers<'a>(
+    runs: &'a Runs<'_>,
+    files: &'a [PathBuf],
+) -> impl Iterator<Item = EdgeId> {
+    let writers = runs.iter().filter(|(_, run)| {
+        let span = Spans::of([run.span].into_iter());
+        run.name.extension().is_none_or(|it| it != "o") && files.iter().any(|file| span.wrote(file))
+    });
+    writers.map(|(&edge, _)| edge)
+}
+
+/// What the steps of these `spans` put in a folder. One that they made goes whole or not at all,
+/// since a script may take its being there to mean that it is filled.
+fn own_part(folder: &Path, spans: &Spans) -> Vec<PathBuf> {
+    let found = folder.symlink_metadata().ok().filter(|it| it.is_dir());
+    let Some(made) = found.and_then(|it| it.created().ok()) else { return Vec::new() };
+    let (own, others): (Vec<_>, Vec<_>) = files_in(folder).partition(|file| spans.wrote(file));
+    match spans.hold(made) {
+        true => Vec::from_iter(others.is_empty().then(|| folder.to_owned())),
+        false => own,
+    }
 }

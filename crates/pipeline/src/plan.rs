@@ -8,6 +8,7 @@ use rocsift_depgraph::{BuildGraph, FileId};
 pub use rocsift_inventory::BuildSteps;
 use rocsift_inventory::Evidence;
 use rocsift_selector::{Choice, Decision, Explanation, Needs, Reason, Widening};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::records::Spared;
@@ -164,17 +165,14 @@ fn unreached() -> Reason {
 
 impl Plan {
     /// The outputs behind [`unbuilt_targets`](Self::unbuilt_targets).
-    pub(crate) fn unbuilt(&self, graph: Option<&BuildGraph>) -> Vec<FileId> {
-        let Some(graph) = graph.filter(|_| !self.unbuilt_targets.is_empty()) else {
-            return Vec::new();
+    pub(crate) fn unbuilt(&self, graph: Option<&BuildGraph>) -> FxHashSet<FileId> {
+        let targets: FxHashSet<_> = self.unbuilt_targets.iter().map(Path::new).collect();
+        let Some(graph) = graph.filter(|_| !targets.is_empty()) else {
+            return FxHashSet::default();
         };
-        let is_listed = |target: &Path| self.unbuilt_targets.iter().any(|it| target == it.as_str());
-        graph
-            .outputs()
-            .iter()
-            .copied()
-            .filter(|&it| graph.target(it).is_some_and(is_listed))
-            .collect()
+        let is_listed =
+            |&output: &FileId| graph.target(output).is_some_and(|it| targets.contains(it));
+        graph.outputs().iter().copied().filter(is_listed).collect()
     }
 
     /// Reads what was stored as JSON.

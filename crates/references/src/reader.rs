@@ -185,7 +185,8 @@ impl Scope {
 
     /// All that was named, each thing once.
     pub fn finish(mut self) -> Vec<Use> {
-        if self.lists_anywhere {
+        // A library or a generator lists its data, and nearly every test would pay for the guess.
+        if self.lists_anywhere && !self.around.is_step {
             listing::guess_code(&mut self.guesses);
         }
         for (mut names, is_vague) in [(self.guesses, false), (self.vague_guesses, true)] {

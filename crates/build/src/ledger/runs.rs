@@ -142,10 +142,11 @@ impl Spans {
     /// change time forward. So either may tell.
     pub(crate) fn wrote(&self, file: &Path) -> bool {
         let times = [rocsift_sys::modified(file), rocsift_sys::last_change(file)];
-        times[0].is_some()
-            && times.into_iter().flatten().any(|time| {
-                let first = self.0.partition_point(|span| span.end < time);
-                self.0.get(first).is_some_and(|span| span.holds(time))
-            })
+        times[0].is_some() && times.into_iter().flatten().any(|time| self.hold(time))
+    }
+
+    pub(crate) fn hold(&self, time: SystemTime) -> bool {
+        let first = self.0.partition_point(|span| span.end < time);
+        self.0.get(first).is_some_and(|span| span.holds(time))
     }
 }

@@ -12,9 +12,9 @@ use crate::model::manifest::{edges_behind, inputs, members};
 use crate::model::role::{Role, has_extension};
 
 impl BuildGraph {
-    /// What is made for these absolute files and targets, and not by a bare `ninja`. Objects and
+    /// What was made for these absolute files and targets, and nothing asks for now. Objects and
     /// archives count only where a command finds them unannounced, as `-l` does.
-    pub fn made_only_on_demand(&self, needs: &[PathBuf]) -> Vec<FileId> {
+    pub fn no_longer_wanted(&self, needs: &[PathBuf]) -> Vec<FileId> {
         let counts = |&output: &FileId| {
             let mut feeds = self.wiring.readers(output.0).map(|(_, feed)| feed);
             !self.is_built_by_default(output)
@@ -31,12 +31,12 @@ impl BuildGraph {
         let mut made = Vec::from_iter(self.made_for(&Vec::from_iter(needed)));
         made.retain(counts);
         made.sort_by_key(|&output| self.path(output));
-        made
+        self.wanted_by_nothing(&made)
     }
 
     /// Those of these outputs that no step waits for, and no target but one that stands for them
     /// alone. Nobody would build them unless asked by name.
-    pub fn wanted_by_nothing(&self, outputs: &[FileId]) -> Vec<FileId> {
+    fn wanted_by_nothing(&self, outputs: &[FileId]) -> Vec<FileId> {
         let manifest = &*self.manifest;
         let writer = |&output: &FileId| self.writer(self.path(output));
         let writers: FxHashSet<_> = outputs.iter().filter_map(writer).collect();
@@ -92,6 +92,7 @@ pub fn copies_in(line: &[u8], directory: &Path) -> Vec<(PathBuf, PathBuf)> {
 /// A copy, and where that is a folder's, the place of each file in it.
 fn copied(source: &Path, copy: &Path) -> Vec<PathBuf> {
     let below = walkdir::WalkDir::new(source).min_depth(1).into_iter().flatten();
+    let below = below.take_while(|_| !copy.is_symlink());
     let below = below.filter_map(|entry| Some(copy.join(entry.path().strip_prefix(source).ok()?)));
     below.chain([copy.to_owned()]).collect()
 }

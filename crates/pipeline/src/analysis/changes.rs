@@ -146,13 +146,10 @@ impl Changes {
             seed.detail = Some(step.detail);
             self.push(seed, standing);
         }
-        let dropped = graph.made_only_on_demand(&difference.dropped.needs);
-        let unwanted =
-            graph.wanted_by_nothing(&dropped).into_iter().filter_map(|it| graph.target(it));
-        self.unbuilt = unwanted.map(|target| target.to_string_lossy().into_owned()).collect();
-        for output in dropped {
+        for output in graph.no_longer_wanted(&difference.dropped.needs) {
+            self.unbuilt.extend(graph.target(output).map(|it| it.to_string_lossy().into_owned()));
             let mut seed = Seed::new(graph.path(output), SeedKind::Step);
-            seed.detail = Some("a dependency on it is gone, so it may not be built".into());
+            seed.detail = Some("a dependency on it is gone, so it is not built".into());
             self.push(seed, Standing::Dropped);
         }
         for copy in graph.no_longer_copied(&difference.dropped.copies) {

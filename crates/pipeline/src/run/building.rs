@@ -8,7 +8,7 @@ use rocsift_runner::{End, Launch, Log};
 use rocsift_selector::{Catalog, Decision, Explanation, TestId};
 use rocsift_syntax::secret;
 use rocsift_sys::SharedFolder;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::refresh::Refreshed;
 use super::settle::Settled;
@@ -29,7 +29,7 @@ pub(super) struct Building<'a> {
     /// The changed files that nothing is known to read.
     unexplained: Vec<PathBuf>,
     /// The outputs that a fresh build lacks since the change.
-    unbuilt: Vec<FileId>,
+    unbuilt: FxHashSet<FileId>,
     /// The suites whose own build command has run, with its failure if it had one.
     suites: FxHashMap<String, Option<String>>,
     log: Log,

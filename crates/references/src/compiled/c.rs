@@ -14,7 +14,10 @@ pub(super) fn facts(text: &[u8]) -> Facts {
     let mut argv = None;
     while let Some(token) = scanner.lexer.next() {
         match &token {
-            Token::Name(b"main") => argv = argv.or(scanner.parameter()),
+            Token::Name(b"main") => {
+                scanner.facts.has_main = true;
+                argv = argv.or(scanner.parameter());
+            }
             Token::Name(name) => {
                 if let Some(function) = Function::named(name) {
                     scanner.function(name, function, &before, argv);

@@ -98,6 +98,7 @@ impl Reader {
             scope.around = Default::default();
             scope.rename_calls(before, name);
         }
+        scope.lists_anywhere &= facts.has_main || facts.includes_framework;
         let near_call = scope.has_call();
         facts.strings.iter().for_each(|string| self.guess(&mut scope, string, near_call));
         scope.uses.extend(facts.handed.iter().filter_map(|path| maybe_named(path)));

@@ -7,7 +7,7 @@ use super::lexer::{Lexer, Token};
 use crate::names::looks_like_path;
 
 /// Raise it whenever the facts of a text change.
-pub(super) const FORMAT: u32 = 4;
+pub(super) const FORMAT: u32 = 5;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Facts {
@@ -20,6 +20,7 @@ pub(super) struct Facts {
     /// What Fortran code includes.
     pub(super) includes: Vec<String>,
     pub(super) includes_framework: bool,
+    pub(super) has_main: bool,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -185,6 +185,9 @@ impl Reader {
             scope.line = inline.as_ref().map_or(*line, |(_, line)| *line);
             self.act(scope, name, action);
         }
+        let is_test = text::of(module.file.file_name().unwrap_or_default()).contains("test");
+        let is_library = || !is_test && module.file.with_file_name("__init__.py").exists();
+        scope.lists_anywhere = scope.lists_anywhere && !is_library();
         let near_call = scope.has_call();
         for (string, role) in module.strings.iter().filter(|it| !it.0.starts_with(TEMPORARY)) {
             // A package's own folder, and those above the module, are a base for other paths.

@@ -15,7 +15,8 @@ fn listing_any_folder_may_find_any_code() {
         check_script("lint.sh", line, &ANY_CODE);
     }
     for code in ["opendir(top);", "nftw(top, visit, 8, 0);", "fs::directory_iterator(top);"] {
-        crate::compiled::check("lint.cpp", code, &ANY_CODE);
+        crate::compiled::check("lint.cpp", &format!("int main() {{ {code} }}"), &ANY_CODE);
+        crate::compiled::check("library.cpp", code, &NO_CODE);
     }
 }
 
