@@ -37,6 +37,8 @@ impl Reader {
             self.listed(scope, &folder);
         } else if !path.contains('*') && !path.starts_with(TEMPORARY) {
             let files = match scope.resolve(path) {
+                // Most lit tests read their own file.
+                Some(file) if file.as_os_str() == scope.file.as_os_str() => Vec::new(),
                 Some(file) if self.is_our_file(&file) => vec![file],
                 _ if path.starts_with('/') => Vec::new(),
                 _ => self.ending_in(path),

@@ -7,10 +7,11 @@ use indexmap::IndexMap;
 use petgraph::Direction;
 use petgraph::graph::NodeIndex;
 use petgraph::visit::EdgeRef;
-use rocsift_inventory::{Capabilities, Inventory, Use, is_within};
+use rocsift_inventory::{Capabilities, Inventory, Use, is_within, split};
 use rocsift_ninja::NodeId;
 use rocsift_references::{Project, Reached, Reader, Scope, is_c_family, is_script};
 use rocsift_syntax::shell::Word;
+use rocsift_syntax::text::file_name;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::assemble::is_in_git_dir;
@@ -197,7 +198,13 @@ fn started(
     let runs_any = calls.any(|call| call.can.meets(Capabilities::START | Capabilities::LOAD));
     let names = || parts.iter().flat_map(|it| it.reached.names.keys());
     if let Some((edge, _)) = wiring.step(step).filter(|_| runs_any || names().next().is_some()) {
-        let is_named = |file| names().any(|name| wiring.path(file).ends_with(name));
+        let last_names: FxHashSet<_> =
+            names().map(|name| file_name(name.trim_end_matches('/')).as_bytes()).collect();
+        let is_named = |file| {
+            let path = wiring.path(file);
+            split(path).is_some_and(|(_, name)| last_names.contains(name.as_encoded_bytes()))
+                && names().any(|name| path.ends_with(name))
+        };
         for &node in inputs(graph.manifest.edge(edge)) {
             let awaited = programs.entry(node).or_insert_with(|| programs_behind(graph, node));
             started.extend(awaited.iter().filter(|&&file| runs_any || is_named(file)));
