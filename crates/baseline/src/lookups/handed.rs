@@ -51,15 +51,15 @@ pub(super) fn operands(args: &[String]) -> Vec<String> {
     let words = words.flat_map(|word| word.split([' ', ';']).chain([word.as_str()]));
     let values = words.filter_map(|word| word.rsplit('=').next());
     let values = values.map(|word| word.trim_start_matches("-I"));
-    // A bare word, such as `VERSION`, can be a file only in a working folder of the project's.
-    let may_be_path =
-        |word: &&str| word.contains(['.', '/', '$']) || folder.is_some() && !word.is_empty();
-    let mut words: Vec<_> = values.filter(may_be_path).map(String::from).collect();
+    // A bare word, such as `VERSION` or `install`, can be a file only in the working folder.
+    let (mut words, bare): (Vec<_>, Vec<_>) =
+        values.map(String::from).partition(|word| word.contains(['.', '/', '$']));
     for module in after(args, "-m").map(|name| name.replace('.', "/")) {
         words.extend([format!("{module}.py"), format!("{module}/__main__.py")]);
     }
     if let Some(folder) = folder {
-        let relative = words.iter().filter(|word| !word.starts_with(['/', '$']));
+        let all = words.iter().chain(&bare);
+        let relative = all.filter(|word| !word.is_empty() && !word.starts_with(['/', '$']));
         words.extend(relative.map(|word| format!("{folder}/{word}")).collect::<Vec<_>>());
     }
     words.sort_unstable();

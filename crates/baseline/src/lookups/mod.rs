@@ -255,6 +255,17 @@ mod tests {
     }
 
     #[test]
+    fn a_bare_word_is_a_file_only_in_the_working_folder() {
+        let reads = |folder: &str| {
+            let code = format!("execute_process(COMMAND sh install WORKING_DIRECTORY {folder})");
+            let dir = Scratch::with(&[("CMakeLists.txt", &code), ("install", "#!/bin/sh\n")]);
+            Lookups::of(&[dir.path("CMakeLists.txt")], &[]).reads(&dir.path("install"))
+        };
+        assert!(reads("${CMAKE_SOURCE_DIR}"));
+        assert!(!reads("${CMAKE_BINARY_DIR}/extern"));
+    }
+
+    #[test]
     fn follows_variables_loops_and_parameters() {
         let top = "set(header ${CMAKE_CURRENT_SOURCE_DIR}/include/version.h)
             version_of(${header} unused.h)
