@@ -65,6 +65,7 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
         | ("pytest", "main")
         | ("pydoc", "locate" | "safeimport")
         | ("pkgutil", "resolve_name")
+        | ("pickle" | "cloudpickle", "load" | "Unpickler")
         | ("logging", "fileConfig" | "dictConfig")
         | (_, "create_subprocess_exec" | "runpytest" | "runpytest_subprocess" | "discover")
         | (_, "loadTestsFromName" | "loadTestsFromNames" | "get_local_kernel") => Verb::Anything,
@@ -100,7 +101,7 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
         | ("tarfile" | "zipfile", "is_tarfile" | "is_zipfile")
         | ("omegaconf" | "dill" | "librosa" | "torchaudio", "load")
         | (_, "open_code" | "from_file" | "from_pretrained" | "open_dataset" | "load_dataset")
-        | ("shutil", "copy" | "copy2" | "copyfile" | "move" | "unpack_archive")
+        | ("shutil", "copy" | "copy2" | "copyfile" | "move" | "unpack_archive" | "which")
         | ("xml" | "lxml", "parse" | "iterparse")
         | ("sqlite3", "connect")
         | ("fileinput", "input" | "FileInput")
@@ -116,6 +117,11 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
     })
 }
 
+fn is_read_call(expr: &Expr) -> bool {
+    let method = expr.as_call_expr().and_then(|call| call.func.as_attribute_expr());
+    method.is_some_and(|method| method.attr.starts_with("read"))
+}
+
 impl<'a> Walker<'a> {
     /// Notes a call of one of the functions above. False for any other.
     pub(super) fn action(&mut self, call: &'a ast::ExprCall, dotted: &str, name: &str) -> bool {
@@ -129,7 +135,10 @@ impl<'a> Walker<'a> {
         };
         // `eval` imports nothing by itself, unless it is handed a file's text.
         let evaluates = dotted == "eval" && first(0).is_some_and(Expr::is_call_expr);
-        let verb = self.verb(func, dotted, name).or(evaluates.then_some(Verb::Anything));
+        // Bytes that come from no file were pickled by code that this process has imported.
+        let unpickles = dotted.ends_with("pickle.loads") && first(0).is_some_and(is_read_call);
+        let runs_input = evaluates || unpickles;
+        let verb = self.verb(func, dotted, name).or(runs_input.then_some(Verb::Anything));
         match verb {
             None => return false,
             Some(Verb::Start) if arguments.find_keyword("executable").is_none() => {
