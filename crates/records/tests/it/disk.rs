@@ -72,7 +72,8 @@ fn a_project_that_lies_in_a_temporary_folder_is_not_ignored_with_it() {
     let paths = [
         "/tmp/pytest-of-me/1/lib.so",
         "/tmp/pytest-of-me/1/src/__pycache__/a",
-        "/tmp/pytest-of-you/a",
+        "/tmp/pytest-of-you/pytest-0/a",
+        "/tmp/pytest-of-you/shared-by-tests",
     ];
-    assert_eq!(paths.map(|path| disk.is_ignored(path.as_ref())), [false, true, true]);
+    assert_eq!(paths.map(|path| disk.is_ignored(path.as_ref())), [false, true, true, false]);
 }
