@@ -145,7 +145,7 @@ impl Resolver {
                     Action::Shell(it) | Action::Run(it) | Action::Load(it) | Action::Open(it) => {
                         spell(it)
                     }
-                    Action::Compile | Action::Anything => {}
+                    Action::Compile | Action::Import | Action::Anything => {}
                 }
             }
             let mut strings = Vec::from_iter(facts.texts.iter().cloned());
@@ -200,6 +200,21 @@ impl Resolver {
     /// What the `>>>` examples in a module or a text file use.
     pub fn doctests(&mut self, inventory: &mut Inventory, file: &Path) -> Use {
         self.export_file(inventory, file, Language::Doctest)
+    }
+
+    /// Those of a file and of the modules behind it whose import can alter the process, as by
+    /// setting a variable.
+    pub fn acting_on_import(&mut self, file: &Path) -> Vec<PathBuf> {
+        let start = [Node::File(file.into(), Language::Python)];
+        let starts = self.graph.add(&mut self.linker, start.into_iter());
+        let nodes = self.graph.closure(&starts).into_iter().map(|id| &self.graph.vertices[id].node);
+        let acting = nodes.filter_map(|node| match node {
+            Node::File(file, language) if self.linker.facts(file, *language).acts_on_import => {
+                Some(file.clone())
+            }
+            _ => None,
+        });
+        acting.collect()
     }
 
     /// The modules that a script may import, itself included, sorted. They exist, are build

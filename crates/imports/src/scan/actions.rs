@@ -14,6 +14,16 @@ const MAX_SPELLINGS: usize = 64;
 /// The modules whose `load` takes a path.
 const LOADERS: [&str; 7] = ["numpy", "jax.numpy", "cupy", "torch", "torch.jit", "joblib", "onnx"];
 
+const UNPICKLERS: [&str; 7] = [
+    "cloudpickle.loads",
+    "dill.load",
+    "dill.loads",
+    "joblib.load",
+    "pandas.read_pickle",
+    "pickle.loads",
+    "yaml.unsafe_load",
+];
+
 /// What a call does, and to what.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -30,6 +40,8 @@ pub enum Action {
     Open(String),
     /// Compiles C, C++ or device code.
     Compile,
+    /// Imports a module of whose name nothing is known.
+    Import,
     /// Runs code that is not known.
     Anything,
 }
@@ -117,9 +129,16 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
     })
 }
 
-fn is_read_call(expr: &Expr) -> bool {
-    let method = expr.as_call_expr().and_then(|call| call.func.as_attribute_expr());
-    method.is_some_and(|method| method.attr.starts_with("read"))
+/// Whether a call imports the classes that its data names.
+fn unpickles(dotted: &str, arguments: &ast::Arguments) -> bool {
+    let flag = |name| {
+        arguments.find_keyword(name).map(|it| it.value.as_boolean_literal_expr().map(|it| it.value))
+    };
+    match dotted {
+        "torch.load" => flag("weights_only") != Some(Some(true)),
+        "numpy.load" => flag("allow_pickle").is_some_and(|it| it != Some(false)),
+        _ => UNPICKLERS.contains(&dotted),
+    }
 }
 
 impl<'a> Walker<'a> {
@@ -135,10 +154,10 @@ impl<'a> Walker<'a> {
         };
         // `eval` imports nothing by itself, unless it is handed a file's text.
         let evaluates = dotted == "eval" && first(0).is_some_and(Expr::is_call_expr);
-        // Bytes that come from no file were pickled by code that this process has imported.
-        let unpickles = dotted.ends_with("pickle.loads") && first(0).is_some_and(is_read_call);
-        let runs_input = evaluates || unpickles;
-        let verb = self.verb(func, dotted, name).or(runs_input.then_some(Verb::Anything));
+        let verb = self.verb(func, dotted, name).or(evaluates.then_some(Verb::Anything));
+        if unpickles(dotted, arguments) {
+            self.unpickled.push(self.call_here(Action::Anything));
+        }
         match verb {
             None => return false,
             Some(Verb::Start) if arguments.find_keyword("executable").is_none() => {
@@ -179,7 +198,7 @@ impl<'a> Walker<'a> {
             Some(Verb::Load) => Action::Load(HOLE.into()),
             Some(Verb::Compile) => Action::Compile,
             Some(_) => Action::Anything,
-            None if matches!(name, "import_module" | "__import__") => Action::Anything,
+            None if matches!(name, "import_module" | "__import__") => Action::Import,
             None if dotted.starts_with("ctypes.cdll.") => Action::Load(name.into()),
             None if matches!(dotted, "subprocess" | "importlib") => Action::Anything,
             None => return,

@@ -156,7 +156,7 @@ impl<'a> Walker<'a> {
                 Values { is_container: true, ..parts }
             }
             "basename" => self.any_of(args.first()).map(last_part),
-            "isdir" | "print" => {
+            "print" => {
                 self.any_of(args);
                 Values::unknown()
             }
@@ -248,13 +248,16 @@ impl<'a> Walker<'a> {
                 self.value(receiver);
                 Values::unknown()
             }
+            ("is_dir", []) => {
+                self.visit_expr(receiver);
+                Values::unknown()
+            }
             ("endswith", [ending]) => {
                 let endings = self.any_of([ending, receiver]);
                 self.note(&endings, Role::Held);
                 Values::unknown()
             }
-            ("is_dir", [])
-            | (
+            (
                 "write_text" | "write_bytes" | "mkdir" | "touch" | "startswith" | "relative_to",
                 _,
             ) => {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::bindings::{Scope, Scopes, Variable, imported_from};
 use super::values::Values;
 use super::{Action, Call, Facts, Role};
-use crate::text::{self, HOLE, PACKAGE};
+use crate::text::{self, HOLE, PACKAGE, TEMP};
 
 pub(super) struct Walker<'a> {
     pub facts: Facts,
@@ -17,6 +17,8 @@ pub(super) struct Walker<'a> {
     pub file_name: &'a str,
     pub known: FxHashMap<Variable<'a>, Values>,
     pub depth: usize,
+    /// The calls that unpickle bytes, wherever those come from.
+    pub unpickled: Vec<Call>,
     line_ends: &'a [usize],
     /// The line and the function of the call that is being read.
     site: (usize, String),
@@ -33,6 +35,7 @@ impl<'a> Walker<'a> {
             file_name,
             known: FxHashMap::default(),
             depth: 0,
+            unpickled: Vec::new(),
             line_ends,
             site: (1, "import".into()),
             in_class: false,
@@ -48,6 +51,11 @@ impl<'a> Walker<'a> {
         if self.scopes.find(0, "pytest_plugins").is_some() {
             let names = self.variable((0, "pytest_plugins"));
             self.import(&names);
+        }
+        // Bytes that come from no file of the project were pickled by code that is imported.
+        let opens = |call: &Call| matches!(&call.action, Action::Open(it) if !it.starts_with(TEMP));
+        if self.facts.calls.iter().any(opens) {
+            self.facts.calls.extend(self.unpickled);
         }
         self.facts
     }
@@ -76,7 +84,11 @@ impl<'a> Walker<'a> {
     }
 
     pub(super) fn act(&mut self, action: Action) {
-        self.facts.calls.insert(Call { line: self.site.0, name: self.site.1.clone(), action });
+        self.facts.calls.insert(self.call_here(action));
+    }
+
+    pub(super) fn call_here(&self, action: Action) -> Call {
+        Call { line: self.site.0, name: self.site.1.clone(), action }
     }
 
     pub(super) fn import(&mut self, names: &Values) {
@@ -87,7 +99,7 @@ impl<'a> Walker<'a> {
     pub(super) fn import_in_full(&mut self, names: Values) {
         for name in names.texts {
             match name.starts_with(text::is_wild) {
-                true => self.act(Action::Anything),
+                true => self.act(Action::Import),
                 false => _ = self.facts.imports.insert(name),
             }
         }
@@ -191,8 +203,21 @@ impl<'a> Walker<'a> {
     }
 }
 
+/// Whether a statement does more than to bind names.
+fn has_effect(stmt: &Stmt) -> bool {
+    let is_part = |target: &Expr| target.is_attribute_expr() || target.is_subscript_expr();
+    match stmt {
+        Stmt::Expr(statement) => statement.value.is_call_expr(),
+        Stmt::Assign(ast::StmtAssign { targets, .. })
+        | Stmt::Delete(ast::StmtDelete { targets, .. }) => targets.iter().any(is_part),
+        Stmt::AugAssign(assignment) => is_part(&assignment.target),
+        _ => false,
+    }
+}
+
 impl<'a> Visitor<'a> for Walker<'a> {
     fn visit_stmt(&mut self, stmt: &'a Stmt) {
+        self.facts.acts_on_import |= self.scope == 0 && has_effect(stmt);
         match stmt {
             Stmt::Import(import) => {
                 self.facts.imports.extend(import.names.iter().map(|alias| alias.name.to_string()));

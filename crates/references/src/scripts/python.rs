@@ -189,7 +189,12 @@ impl Reader {
         let is_library = || !is_test && module.file.with_file_name("__init__.py").exists();
         scope.lists_anywhere = scope.lists_anywhere && !is_library();
         let near_call = scope.has_call();
+        let imports_any = module.calls.iter().any(|call| call.action == Action::Import);
         for (string, role) in module.strings.iter().filter(|it| !it.0.starts_with(TEMPORARY)) {
+            // The capability leaves out other tests' files.
+            if imports_any && !string.contains(is_wild) {
+                self.guess(scope, &format!("{}.py", string.replace('.', "/")), true);
+            }
             // A package's own folder, and those above the module, are a base for other paths.
             let path = scope.resolve(string);
             let is_base =

@@ -58,9 +58,11 @@ pub(super) fn inventory(
         let text = ini::read(conftest).unwrap_or_default();
         if GLOBAL_HOOKS.iter().any(|hook| text.contains(hook)) {
             shared.push(used.clone());
-        } else if text.lines().any(|line| line.starts_with("os.environ")) {
+        } else if !text.is_empty() {
             // pytest imports every conftest.py before it runs any test.
-            shared.push(Use::Path(conftest.clone()));
+            let mut acting = reader.python.acting_on_import(conftest);
+            acting.extend((!acting.is_empty()).then(|| conftest.clone()));
+            shared.extend(acting.into_iter().map(Use::Path));
         }
         by_folder.insert(conftest.parent(), used);
     }
