@@ -8,8 +8,7 @@ use std::sync::Arc;
 use rocsift_inventory::{Call, Guess, Inventory, Use};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Names;
-use crate::globs::compile;
+use crate::{Globs, Names};
 
 /// What some code uses. Each path, name and glob has whether it is surely needed.
 #[derive(Debug, Default)]
@@ -58,14 +57,10 @@ impl Reached {
         path.ancestors().any(|it| self.paths.get(it.as_os_str()) == Some(&true))
     }
 
-    /// Tells whether any path, name, glob or guess fits a file of the project at `root`. Vague
-    /// guesses count only `vaguely`.
-    pub fn matcher(
-        &self,
-        root: &Path,
-        vaguely: bool,
-    ) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
-        let (mut names, mut globs) = (Names::default(), globset::GlobSetBuilder::new());
+    /// Whether any path, name, glob or guess fits a file of the project at `root`. Vague guesses
+    /// count only `vaguely`.
+    pub fn fits(&self, path: &Path, root: &Path, vaguely: bool) -> bool {
+        let (mut names, mut globs) = (Names::default(), Globs::default());
         let guessed = self
             .guesses
             .iter()
@@ -73,13 +68,9 @@ impl Reached {
             .flat_map(|guess| &guess.names);
         let partly = self.calls.iter().flat_map(|call| &call.names);
         self.names.keys().chain(guessed).chain(partly).for_each(|name| names.add(name, ()));
-        self.globs.keys().filter_map(|it| compile(it)).for_each(|glob| _ = globs.add(glob));
-        let paths: FxHashSet<_> = self.paths.keys().cloned().collect();
-        let (globs, root) = (globs.build().ok(), root.to_owned());
-        move |path| {
-            path.ancestors().any(|it| paths.contains(it.as_os_str()))
-                || globs.as_ref().is_none_or(|globs| globs.is_match(path))
-                || !names.meaning(path, &root).is_empty()
-        }
+        self.globs.keys().for_each(|glob| globs.add(glob, ()));
+        path.ancestors().any(|it| self.paths.contains_key(it.as_os_str()))
+            || globs.matching(path).next().is_some()
+            || !names.meaning(path, root).is_empty()
     }
 }

@@ -38,7 +38,7 @@ impl Onward {
     }
 
     pub(super) fn may_name(&self, path: &Path, vaguely: bool) -> bool {
-        self.reached.matcher(&self.root, vaguely)(path)
+        self.reached.fits(path, &self.root, vaguely)
     }
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod builds;
 mod programs;
+mod utilities;
 
 use rocsift_inventory::{Capabilities, Use, absolute};
 use rocsift_syntax::kinds::Language;
@@ -81,7 +82,7 @@ impl Reader {
             (Owner::Script, _) => self.arguments(scope, name, args, Capabilities::ALL),
             (Owner::Binary, _) => args.iter().for_each(|arg| self.handed(scope, name, arg)),
             (_, Program::Inert | Program::Reads | Program::Walks) => {
-                self.data(scope, name, kind, args)
+                self.utility(scope, name, kind, args)
             }
             (_, Program::Launcher) => self.launcher(scope, name, args),
             (_, Program::Shell) => self.shell(scope, name, args),

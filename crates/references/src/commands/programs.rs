@@ -39,7 +39,8 @@ const TABLE: [(Program, &str); 8] = [
          copy_directory_if_different cp create_symlink cut FileCheck filecheck count file gunzip \
          gzip head install jq ln md5sum mv nm objcopy objdump od ar ranlib readelf readlink \
          realpath rename sed sha1sum sha256sum size sort split-file stat strings strip tail uniq \
-         unzip wc xxd zcat cmake_symlink_library cmake_symlink_executable cmake_transform_depfile",
+         unzip wc xxd zcat cmake_symlink_library cmake_symlink_executable cmake_transform_depfile \
+         b2sum cksum sha512sum shasum",
     ),
     (Program::Walks, "diff du egrep fgrep find grep ls rsync tar zip"),
     (
@@ -62,6 +63,37 @@ const TABLE: [(Program, &str); 8] = [
     (Program::Shell, ". bash dash sh source"),
     (Program::Builder, "gmake make ninja ninja-build"),
 ];
+
+/// What an option or a subcommand has a program do beyond the files that it is given.
+#[derive(Clone, Copy)]
+pub(super) enum Extra {
+    /// Starts a command for each file.
+    Runs,
+    /// Opens the files that a list names.
+    Opens,
+    /// Reads every tracked file.
+    ReadsTracked,
+    /// Prints their names.
+    ListsTracked,
+}
+
+/// The programs, and the words that ask it of them.
+const EXTRAS: [(Extra, &str, &str); 6] = [
+    (Extra::Runs, "find", "-exec -execdir -ok -okdir"),
+    (Extra::Opens, "b2sum cksum md5sum sha1sum sha256sum sha512sum shasum", "-c --check"),
+    (Extra::Opens, "du sort wc", "--files0-from"),
+    (Extra::Opens, "rsync tar", "-T --files-from"),
+    (Extra::ReadsTracked, "git", "grep --check"),
+    (Extra::ListsTracked, "git", "ls-files"),
+];
+
+pub(super) fn extras(program: &str, args: &[String]) -> impl Iterator<Item = Extra> {
+    let is_given = move |word| args.iter().any(|arg| arg.split('=').next() == Some(word));
+    let asked = EXTRAS.into_iter().filter(move |(_, programs, words)| {
+        programs.split(' ').any(|it| it == program) && words.split(' ').any(is_given)
+    });
+    asked.map(|(extra, ..)| extra)
+}
 
 impl Program {
     /// By a file's name, which may carry a version, and for a compiler a target.

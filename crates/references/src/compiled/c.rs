@@ -1,6 +1,7 @@
 //! Finds the calls in C, C++, HIP and CUDA.
 
 use rocsift_syntax::text::{self, ARGUMENT, UNKNOWN};
+use rustc_hash::FxHashSet;
 
 use super::functions::{Function, includes_framework, is_common_word, may_read};
 use super::lexer::{Lexer, Token};
@@ -146,12 +147,20 @@ impl<'t> Scanner<'t> {
     /// Whether each file of a stream that is declared without one shows in a call of `open` that
     /// counts. A member may get its file in a constructor, and an output stream may share its name.
     fn is_only_opened_later(&self, stream: &[u8]) -> bool {
-        let tokens = || Lexer::new(self.lexer.text, false);
-        let is_initialised =
-            |pair| matches!(pair, (Token::Name(it), Token::Mark(b'(' | b'{')) if it == stream);
+        let initialised = || {
+            let mut tokens = Lexer::new(self.lexer.text, false).peekable();
+            let mut names = FxHashSet::default();
+            while let Some(token) = tokens.next() {
+                if let (Token::Name(name), Some(Token::Mark(b'(' | b'{'))) = (token, tokens.peek())
+                {
+                    names.insert(name);
+                }
+            }
+            names
+        };
         self.holds(&[stream, b".open("])
             && !self.holds(&[b"ofstream ", stream])
-            && !tokens().zip(tokens().skip(1)).any(is_initialised)
+            && !self.initialised.get_or_init(initialised).contains(stream)
     }
 
     fn holds(&self, pieces: &[&[u8]]) -> bool {

@@ -1,6 +1,9 @@
 //! Collects the calls and the strings in the text of one source. Nothing here looks anything up.
 
+use std::cell::OnceCell;
+
 use rocsift_syntax::text::{self, ARGUMENT, UNKNOWN};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::lexer::{Lexer, Token};
@@ -37,13 +40,20 @@ pub(super) enum Action {
 pub(super) struct Scanner<'t> {
     pub(super) lexer: Lexer<'t>,
     pub(super) facts: Facts,
+    /// The names that a bracket follows somewhere.
+    pub(super) initialised: OnceCell<FxHashSet<&'t [u8]>>,
     /// A position, and the line that it lies in.
     counted: (usize, usize),
 }
 
 impl<'t> Scanner<'t> {
     pub(super) fn new(text: &'t [u8], is_fortran: bool) -> Self {
-        Self { lexer: Lexer::new(text, is_fortran), facts: Facts::default(), counted: (0, 1) }
+        Self {
+            lexer: Lexer::new(text, is_fortran),
+            facts: Facts::default(),
+            initialised: OnceCell::new(),
+            counted: (0, 1),
+        }
     }
 
     pub(super) fn note(&mut self, name: &[u8], action: Action) {

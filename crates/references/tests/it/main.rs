@@ -35,7 +35,7 @@ fn reach(inventory: &Inventory, uses: &[Use], root: &Path, file: &Path) -> Reach
     }
     let is_prose = file.extension().is_some_and(|it| it == "md");
     let by_kind = !is_prose && reached.calls.iter().any(|call| call.can.meets(reached_by(file)));
-    if by_kind || reached.matcher(root, true)(file) { Reach::Maybe } else { Reach::No }
+    if by_kind || reached.fits(file, root, true) { Reach::Maybe } else { Reach::No }
 }
 
 /// Checks what `read` finds against some files. Each is named `+path` if it is surely used, `?path`

@@ -162,6 +162,7 @@ fn a_sourced_script_may_set_a_variable_again() {
 #[test]
 fn tools_that_find_their_own_files() {
     check_script("a.sh", "sha256sum -c SUMS", &[("+SUMS", ""), ("?data/a.bin", "")]);
+    check_script("a.sh", "tar cf /tmp/a --files-from=LIST", &[("+LIST", ""), ("?data/a.bin", "")]);
     check_script("a.sh", "git diff --check HEAD", &[("?a.c", "")]);
     let unpacks = "file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_LIST_DIR}/a.tar DESTINATION x)";
     check_script("a.cmake", unpacks, &[("+a.tar", ""), ("-b.tar", "")]);

@@ -36,8 +36,18 @@ enum Answer {
     },
     /// From the process that makes a copy of itself for each test: it has none now.
     Idle {
-        idle: bool,
+        idle: (),
     },
+}
+
+/// Whether a process makes a copy of itself for each test.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Forking {
+    #[default]
+    Never,
+    HasCopy,
+    /// It waits to make the next one.
+    Idle,
 }
 
 /// An answer, or how the process ended instead.
@@ -48,9 +58,7 @@ pub(super) struct Session<'a> {
     context: Context<'a>,
     /// Started on demand.
     process: Option<Process>,
-    /// Whether it makes a copy of itself for each test, and whether it waits to make one.
-    forks: bool,
-    is_idle: bool,
+    forking: Forking,
     /// The tests whose files this process has collected.
     loaded: HashSet<usize>,
     home: Option<Home>,
@@ -93,13 +101,13 @@ impl Worker for Session<'_> {
     }
 
     fn reset(&mut self) -> Result<bool, Error> {
-        if !self.forks || self.process.is_none() {
+        if self.forking == Forking::Never || self.process.is_none() {
             return Ok(false);
         }
         let mut log = Log::default();
         self.process.iter_mut().for_each(|process| process.send(r#"{"end": true}"#));
         match self.receive(self.context.patience, &mut log)? {
-            Ok(Answer::Idle { idle }) => self.is_idle = idle,
+            Ok(Answer::Idle { idle: () }) => self.forking = Forking::Idle,
             Ok(_) => return Err(Error::runner("pytest answered when it should have ended", &log)),
             Err(end) => return ended(end, &log).map(|()| false),
         }
@@ -117,8 +125,8 @@ impl Worker for Session<'_> {
 
 impl<'a> Session<'a> {
     pub(super) fn new(adapter: &'a Pytest, context: Context<'a>) -> Self {
-        let (process, forks, is_idle, loaded, home) = Default::default();
-        Self { adapter, context, process, forks, is_idle, loaded, home }
+        let (process, forking, loaded, home) = Default::default();
+        Self { adapter, context, process, forking, loaded, home }
     }
 
     /// A file is retried whole when it failed while being collected. Its worst case speaks for it.
@@ -144,7 +152,7 @@ impl<'a> Session<'a> {
     /// Starts pytest unless it is running. If it dies first, as when a `conftest.py` is broken,
     /// that is the outcome of the test that it was started for.
     fn start(&mut self) -> Result<Option<Outcome>, Error> {
-        if self.process.is_some() && !self.is_idle {
+        if self.process.is_some() && self.forking != Forking::Idle {
             return Ok(None);
         }
         let mut log = Log::default();
@@ -180,16 +188,16 @@ impl<'a> Session<'a> {
 
     /// Starts a process, or a copy of the one that is idle. Returns what it says first.
     fn start_process(&mut self, log: &mut Log) -> Result<Heard, Error> {
-        if !std::mem::take(&mut self.is_idle) {
+        if std::mem::take(&mut self.forking) != Forking::Idle {
             let launch = self.launch(false)?;
             self.process = Some(self.context.start(launch)?);
             let heard = self.receive(self.context.patience, log)?;
-            self.forks = matches!(heard, Ok(Answer::Idle { .. }));
-            if !self.forks {
+            if !matches!(heard, Ok(Answer::Idle { .. })) {
                 return Ok(heard);
             }
             self.context.watch.iter().for_each(|watch| watch.share_start());
         }
+        self.forking = Forking::HasCopy;
         self.process.iter_mut().for_each(|process| process.send(""));
         self.hear(self.context.patience, log)
     }

@@ -44,7 +44,7 @@ def serve(project: str) -> None:
 
 def is_wanted() -> bool:
     with contextlib.suppress(OSError):
-        os.write(0, b'{"idle": true}\n')
+        os.write(0, b'{"idle": null}\n')
         return os.read(0, 1) == b"\n"
     return False
 
