@@ -3,6 +3,11 @@
 use crate::leftovers::after;
 use crate::project::{PASSES, Project, assert_has};
 
+/// A test `a`, and a generator that fills the folder `library` and declares only a stamp.
+const FILLS_LIBRARY: &str = "add_custom_command(OUTPUT k.stamp DEPENDS gen.sh
+      COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh ${CMAKE_BINARY_DIR}/library COMMAND touch k.stamp)
+    add_custom_target(gen ALL DEPENDS k.stamp)\nt(a a.c)";
+
 /// A program that fails unless the file at this literal path starts with 0.
 fn reader_of(path: &str) -> String {
     format!(
@@ -120,13 +125,10 @@ fn a_copy_or_a_link_that_no_step_makes_any_more_is_gone() {
 
 #[test]
 fn data_that_a_generator_writes_beside_its_stamp_is_its_output() {
-    let lists = "add_custom_command(OUTPUT k.stamp DEPENDS gen.sh
-          COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh ${CMAKE_BINARY_DIR}/library COMMAND touch k.stamp)
-        add_custom_target(gen ALL DEPENDS k.stamp)\nt(a a.c)";
     let writes = "mkdir -p $1; echo 0 > $1/gfx90a.dat\n";
     let files = [("a.c", &*reader_of("library/gfx90a.dat")), ("gen.sh", writes)];
     for edit in ["s/echo 0/echo 1/", "s/gfx90a/gfx942/"] {
-        after(&Project::cmake(lists, &files), &format!("sed -i '{edit}' gen.sh"), 1);
+        after(&Project::cmake(FILLS_LIBRARY, &files), &format!("sed -i '{edit}' gen.sh"), 1);
     }
 }
 
@@ -174,11 +176,9 @@ fn nothing_is_retired_through_a_link_to_the_sources() {
 
 #[test]
 fn a_folder_that_a_generator_fills_only_once_is_filled_again() {
-    let lists = "add_custom_command(OUTPUT k.stamp DEPENDS gen.sh
-          COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh ${CMAKE_BINARY_DIR}/library COMMAND touch k.stamp)
-        add_custom_target(gen ALL DEPENDS k.stamp)\nt(a a.c)";
     let fills = "test -d $1 || { mkdir $1; echo 0 > $1/v.dat; }\n";
-    let project = Project::cmake(lists, &[("a.c", &reader_of("library/v.dat")), ("gen.sh", fills)]);
+    let project =
+        Project::cmake(FILLS_LIBRARY, &[("a.c", &reader_of("library/v.dat")), ("gen.sh", fills)]);
     after(&project, "echo true >> gen.sh", 0);
     assert_eq!(project.results("out"), "a=passed");
 }
@@ -193,4 +193,16 @@ fn removing_a_test_selects_no_other_that_shares_its_library() {
     let project = Project::cmake(lists, &[("a.c", PASSES), ("l.c", "int l;\n")]);
     project.sh("sed -i 's/name a b/name a/' CMakeLists.txt");
     assert_eq!(project.selected("--base HEAD"), "");
+}
+
+#[test]
+fn a_header_that_no_target_waits_for_any_more_is_not_made_again() {
+    let lists = "add_custom_command(OUTPUT v.h COMMAND cp ../v.in v.h DEPENDS v.in)
+        add_custom_target(gen DEPENDS v.h)\nt(a a.c)\nadd_dependencies(a gen)
+        target_include_directories(a PRIVATE ${CMAKE_BINARY_DIR})";
+    let a = "#include \"v.h\"\nint main(void) { return V; }\n";
+    let project = Project::cmake(lists, &[("a.c", a), ("v.in", "#define V 0\n")]);
+    after(&project, "sed -i /add_dependencies/d CMakeLists.txt", 1);
+    assert_eq!(project.results("out"), "a=build-failed");
+    project.expect(1, "rocsift run --arch none --out out --all");
 }

@@ -15,6 +15,7 @@ mod ledger;
 mod make;
 mod nested;
 mod ninja;
+mod old_outputs;
 mod retire;
 mod unlisted;
 
@@ -28,7 +29,8 @@ pub use keep::ForcedConfigure;
 pub use make::{FailedTarget, Make};
 pub use nested::{renew_archives, renew_inner_trees};
 pub use ninja::run_generators;
-pub use retire::{retire, retire_dead_outputs, retire_unwanted};
+pub use old_outputs::retire_old_outputs;
+pub use retire::{RETIRED, retire};
 use rocsift_baseline::BuildTree;
 use rocsift_runner::Cancel;
 

@@ -31,18 +31,19 @@ pub(crate) fn find(
     let mut files = Vec::from_iter(BTreeSet::from_iter(unlisted.filter(|it| !is_behind_link(it))));
     files.dedup_by(|file, folder| file.starts_with(folder));
     let members: Vec<_> = files.iter().flat_map(|it| files_in(it)).collect();
-    let writers = writers(runs, &members).collect();
+    let writers = writers(graph, runs, &members).collect();
     (files, writers)
 }
 
 /// The steps that ran while one of these files was written, but for those that only compile.
 pub(crate) fn writers<'a>(
+    graph: &'a BuildGraph,
     runs: &'a Runs<'_>,
     files: &'a [PathBuf],
 ) -> impl Iterator<Item = EdgeId> {
-    let writers = runs.iter().filter(|(_, run)| {
+    let writers = runs.iter().filter(|&(&edge, run)| {
         let span = Spans::of([run.span].into_iter());
-        run.name.extension().is_none_or(|it| it != "o") && files.iter().any(|file| span.wrote(file))
+        !graph.is_compile(edge) && files.iter().any(|file| span.wrote(file))
     });
     writers.map(|(&edge, _)| edge)
 }

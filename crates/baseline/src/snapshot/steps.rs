@@ -36,6 +36,9 @@ pub(super) struct Steps {
     /// The source and the destination of what commands copy or link into the build tree.
     #[serde(default)]
     copies: BTreeSet<(String, String)>,
+    /// What some compile waits for, which no step lists.
+    #[serde(default)]
+    awaited: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -72,7 +75,11 @@ impl Steps {
         };
         let edges = manifest.edges().filter(|&edge| !is_bookkeeping(manifest, edge));
         let steps = edges.map(|edge| recorder.step(edge)).collect::<Result<_, _>>()?;
+        let orders = manifest.edges().filter(|edge| orders_compiles(manifest, edge.outputs()[0]));
+        let awaited = orders.flat_map(|edge| edge.order_only_inputs()).copied();
+        let awaited = FxHashSet::from_iter(awaited.filter(|&it| !orders_compiles(manifest, it)));
         Ok(Self {
+            awaited: awaited.into_iter().map(|node| place.name(manifest.path(node))).collect(),
             words: Vec::from_iter(recorder.words),
             lists: Vec::from_iter(recorder.lists),
             steps,
@@ -167,7 +174,9 @@ impl Steps {
     pub(super) fn dropped_needs<'s>(&'s self, today: &Self) -> BTreeSet<&'s str> {
         let now: FxHashMap<&str, &Step> =
             today.steps.iter().map(|step| (today.word(step.key), step)).collect();
-        let (mut dropped, mut seen) = (BTreeSet::new(), FxHashSet::default());
+        let awaited = self.awaited.iter().filter(|it| !today.awaited.contains(*it));
+        let (mut dropped, mut seen) =
+            (BTreeSet::from_iter(awaited.map(String::as_str)), FxHashSet::default());
         for step in &self.steps {
             let (old, new) = (step.needs(), now.get(self.word(step.key)).map(|it| it.needs()));
             if seen.insert((old, new)) {
@@ -334,6 +343,11 @@ fn is_compile(edge: Edge<'_>) -> bool {
         .any(|kind| edge.rule().contains(kind))
 }
 
+/// Whether this is the phony target for which all compiles of a CMake target wait.
+fn orders_compiles(manifest: &Manifest, node: NodeId) -> bool {
+    disk::name_of(manifest.path(node)).starts_with("cmake_object_order_depends_target_")
+}
+
 /// Whether the step serves the generator itself: regeneration, `edit_cache`, ordering and the like.
 fn is_bookkeeping(manifest: &Manifest, edge: Edge<'_>) -> bool {
     let name = |nodes: &[NodeId]| {
@@ -344,7 +358,7 @@ fn is_bookkeeping(manifest: &Manifest, edge: Edge<'_>) -> bool {
         let is_empty = [edge.explicit_inputs(), edge.implicit_inputs(), edge.order_only_inputs()]
             .map(<[_]>::is_empty);
         return is_empty == [true; 3]
-            || output.starts_with("cmake_object_order_depends_target_")
+            || orders_compiles(manifest, edge.outputs()[0])
             || name(edge.explicit_inputs()).ends_with(".util");
     }
     ["RERUN_CMAKE", "VERIFY_GLOBS", "REGENERATE_BUILD", "CLEAN", "CLEAN_ADDITIONAL", "HELP"]

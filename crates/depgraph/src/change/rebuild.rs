@@ -24,10 +24,18 @@ impl BuildGraph {
         steps.map(|(edge, _)| self.manifest.edge(edge))
     }
 
+    /// Whether a step compiles one unit.
+    pub fn is_compile(&self, edge: EdgeId) -> bool {
+        self.kind_of(edge) == Some(StepKind::Compile)
+    }
+
     /// Whether a step is neither a compile nor a link, so that it may do anything.
     pub fn is_generator(&self, edge: EdgeId) -> bool {
-        self.wiring.by_edge[edge.index()].and_then(|it| self.wiring.kind(it))
-            == Some(StepKind::Generate)
+        self.kind_of(edge) == Some(StepKind::Generate)
+    }
+
+    fn kind_of(&self, edge: EdgeId) -> Option<StepKind> {
+        self.wiring.kind(self.wiring.by_edge[edge.index()]?)
     }
 
     /// By [`EdgeId::index`]: whether Ninja needs the edge to make these outputs.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use rocsift_build::RETIRED;
+
 use crate::Error;
 use crate::project::Project;
 
@@ -17,7 +19,7 @@ pub(super) fn retire(project: &Project<'_>) -> Result<(), Error> {
     let tracked: Vec<_> =
         tracked.iter().filter(|file| file.extension().is_some_and(|it| it == "pyc")).collect();
     let set_aside = |path: &Path| {
-        let place = project.scratch.join("retired").join(path.strip_prefix("/").unwrap_or(path));
+        let place = project.scratch.join(RETIRED).join(path.strip_prefix("/").unwrap_or(path));
         !tracked.iter().any(|file| file.starts_with(path))
             && rocsift_sys::set_aside(path, &place).is_ok()
     };

@@ -98,7 +98,7 @@ pub(super) fn load(
     let (build, unexplained_copies) = copies::renew(project, build, &edits, &files, &held)?;
     let versions = Versions::find(project, &build, &past.revisions, &changes, &unexplained_copies);
     let (build, dropped) = versions.undo(project, build, &files, &unexplained_copies)?;
-    let build = retire_dead_outputs(project, build, &files, &edits.deleted(), &dropped)?;
+    let build = retire_old_outputs(project, build, &files, &edits.deleted(), &dropped)?;
     let build = renew_inner_builds(project, build, &changes)?;
 
     if let Some(commit) = project.repository.as_ref().and_then(|repository| repository.head()) {
@@ -172,7 +172,7 @@ fn changes_since(
     changed.collect()
 }
 
-fn retire_dead_outputs(
+fn retire_old_outputs(
     project: &Project<'_>,
     build: Build,
     files: &[PathBuf],
@@ -180,10 +180,8 @@ fn retire_dead_outputs(
     dropped: &Dropped,
 ) -> Result<Build, Error> {
     let setting = project.building(&build.tree, None);
-    rocsift_build::retire_unwanted(&setting, &build.graph, files, dropped)?;
     // The configure step may now be what writes such a file, and it leaves an equal one alone.
-    match rocsift_build::retire_dead_outputs(&setting, &build.graph, files, gone, dropped)?.first()
-    {
+    match rocsift_build::retire_old_outputs(&setting, &build.graph, files, gone, dropped)?.first() {
         Some(text) => build.reconfigure(project, text),
         None => Ok(build),
     }
