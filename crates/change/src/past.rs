@@ -24,6 +24,12 @@ pub struct Checkouts {
 }
 
 impl Repository {
+    /// When `HEAD` was committed, rounded down to a second.
+    pub fn head_time(&self) -> Option<SystemTime> {
+        let commit = self.store.commit(self.store.resolve("HEAD")?).ok()?;
+        Some(SystemTime::UNIX_EPOCH + Duration::from_secs(commit.time))
+    }
+
     /// What `HEAD` has been since `time`, by the reflog.
     pub fn checkouts_since(&self, time: SystemTime) -> Checkouts {
         let mut checkouts = Checkouts::default();

@@ -28,6 +28,8 @@ pub(crate) struct StoredCommit {
     pub(crate) tree: ObjectId,
     pub(crate) parents: Vec<ObjectId>,
     pub(crate) subject: String,
+    /// When it was committed, in seconds since 1970.
+    pub(crate) time: u64,
 }
 
 /// A file's text that has not been read yet.
@@ -165,7 +167,8 @@ impl Store {
         let commit = gix::objs::CommitRef::from_bytes(&data, id.kind())
             .map_err(|error| self.unreadable(format!("commit {id}"), error))?;
         let subject = commit.message_summary().to_string();
-        Ok(StoredCommit { tree: commit.tree(), parents: commit.parents().collect(), subject })
+        let time = commit.time().map_or(0, |time| time.seconds.max(0).unsigned_abs());
+        Ok(StoredCommit { tree: commit.tree(), parents: commit.parents().collect(), subject, time })
     }
 
     /// `HEAD` and its ancestors, the nearest first.

@@ -14,6 +14,11 @@ use crate::Touch;
 pub struct FileId(u32);
 
 impl FileId {
+    /// The file at a position.
+    pub fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
     /// The position.
     pub fn index(self) -> usize {
         self.0 as usize

@@ -149,7 +149,7 @@ impl<'a> Judge<'a> {
         // The other machine may be any of those that still take part.
         let possible = records().filter(|it| {
             self.is_elsewhere
-                && (it.checked == latest.checked || Some(&*it.checked) == self.since)
+                && [Some(&*latest.checked), self.since, Some("")].contains(&Some(&*it.checked))
                 && !now.environment.steers_gpu_unlike(&then(it).environment)
         });
         let worst = possible.map(|it| self.weigh(it, question)).max_by_key(Verdict::urgency);

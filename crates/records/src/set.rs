@@ -92,7 +92,8 @@ pub struct Record {
     pub time: u64,
     /// How long it took, in seconds.
     pub seconds: f64,
-    /// The latest commit whose build is known to give the programs that it ran.
+    /// The latest commit whose build is known to give the programs that it ran. It is empty if
+    /// there is none.
     pub checked: String,
     /// How it went.
     pub outcome: Outcome,

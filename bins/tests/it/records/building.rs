@@ -156,3 +156,31 @@ fn counters_of_coverage_tie_no_tests_together() {
     project.record();
     assert_eq!(project.after("echo 1 > data/1", 1), "one=failed");
 }
+
+#[test]
+fn a_run_in_a_stale_tree_does_not_vouch_for_its_programs() {
+    require_watching!();
+    for how in ["--base HEAD~", "--all"] {
+        let project = Project::readers();
+        project.record();
+        let sound = project.sh("git rev-parse HEAD");
+        project.sh("touch -d '1 minute ago' build/reader; sed -i s/!=/==/ reader.c");
+        project.commit();
+        project.expect(0, &format!("{RUN} --no-build {how}"));
+        project.expect(1, &format!("{RUN} --base {}", sound.trim()));
+        assert_eq!(project.results("out"), "one=failed two=failed", "{how}");
+    }
+}
+
+#[test]
+fn a_pass_that_rests_on_a_leftover_does_not_hold_without_it() {
+    require_watching!();
+    let lists = "add_test(NAME gen COMMAND sh ../gen.sh)
+        add_test(NAME cmp COMMAND cmp made.txt ../ref)
+        set_tests_properties(cmp PROPERTIES DEPENDS gen)";
+    let project = Project::cmake(lists, &[("gen.sh", "echo 1 > made.txt\n"), ("ref", "1\n")]);
+    project.record();
+    project.sh("sed -i s/made/other/ gen.sh");
+    project.record();
+    assert_has(&project.after("rm build/made.txt", 1), &["cmp=failed"]);
+}

@@ -212,7 +212,7 @@ fn read(project: &Project<'_>, store: &Store, lane: &str) -> Result<Set, rocsift
 /// The commit at which most of the records that concern this job were last checked.
 fn most_checked(set: &Set, here: &Setting, suites: &Suites) -> Option<String> {
     let mut counts = FxHashMap::<_, (usize, usize)>::default();
-    for record in &set.records {
+    for record in set.records.iter().filter(|it| !it.checked.is_empty()) {
         if suites.listed.iter().any(|listed| listed.spec.suite.name == record.test.suite) {
             let (alike, all) = counts.entry(&record.checked).or_default();
             *alike += usize::from(set.settings[record.setting].is_like(here));

@@ -34,6 +34,8 @@ pub(super) struct Outputs {
     anywhere: FxHashSet<FileId>,
     /// Without those of which only the code for other GPUs can change.
     in_lane: FxHashSet<FileId>,
+    /// The paths of those that it can alter anywhere.
+    paths: FxHashSet<PathBuf>,
     /// The files that the configure step now writes otherwise, and those that are no longer built.
     outdated: FxHashSet<PathBuf>,
 }
@@ -99,12 +101,18 @@ impl Outputs {
             outputs.anywhere.extend(trace.impact(&|_| true).outputs());
             outputs.in_lane.extend(trace.impact(&|target| lane.lane.counts_pass(target)).outputs());
         }
+        outputs.paths.extend(outputs.anywhere.iter().map(|&output| graph.path(output).into()));
         Ok(outputs)
     }
 
     /// A test that runs on no GPU may still look at the code for any.
     pub(super) fn holds(&self, output: FileId, uses_gpu: bool) -> bool {
         self.all || if uses_gpu { &self.in_lane } else { &self.anywhere }.contains(&output)
+    }
+
+    /// Whether a file of the build tree is among them.
+    pub(super) fn may_alter(&self, path: &Path) -> bool {
+        self.all || self.paths.contains(path)
     }
 
     /// Whether what lies in the build tree at `path` may be left from before the change.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rocsift_records::{Aspect, InputIds, Outcome, Record, Set, Setting, TestName};
+use rocsift_records::{Aspect, Input, InputIds, Outcome, Record, Root, Set, Setting, TestName};
 use rocsift_runner::{Job, Observed, Report, Status, TestResult, Watcher};
 use rocsift_selector::TestId;
 use rustc_hash::FxHashMap;
@@ -40,18 +40,18 @@ impl Records {
         };
         let commit = project.repository.as_ref().and_then(|repository| repository.head());
         let commit = commit.unwrap_or_else(|| NO_COMMIT.into());
-        let new = self.capture(project, ran, watcher, &commit);
+        let mut new = self.capture(project, ran, watcher, &commit);
         report(project, &new);
+        let old = self.older_than_commit(project, &new.inputs);
+        new.records.iter_mut().filter(|it| uses_any(it, &old)).for_each(|it| it.checked.clear());
+        let old = self.older_than_commit(project, &self.set.inputs);
         _ = self.disk.save();
 
         let (Self { mut set, held, store, lane, .. }, now) = (self, now());
         // The new setting comes to lie after the old ones.
         let setting = set.settings.len();
-        let renewed = held.iter().map(|&at| Record {
-            setting,
-            checked: commit.clone(),
-            ..set.records[at].clone()
-        });
+        let held = held.iter().map(|&at| &set.records[at]).filter(|it| !uses_any(it, &old));
+        let renewed = held.map(|it| Record { setting, checked: commit.clone(), ..it.clone() });
         let renewed: Vec<_> = renewed.collect();
         // By then every job that still runs a test has run it again.
         set.records.retain(|it| now.saturating_sub(it.time) / 2 <= trusted_for(project));
@@ -63,6 +63,20 @@ impl Records {
         }
     }
 
+    /// For each input, whether it is a program that the change may alter, and that was built before
+    /// the commit was made. Only `--no-build` takes such a one for this commit's.
+    fn older_than_commit(&self, project: &Project<'_>, inputs: &[Input]) -> Vec<bool> {
+        let committed = project.repository.as_ref().and_then(|it| it.head_time());
+        let is_old = |input: &Input| {
+            let path = self.disk.roots().path(&input.place)?;
+            let is_built = input.place.root == Root::Build && !self.supplied.contains(&path);
+            let is_affected = is_built && self.reach.outputs.may_alter(&path);
+            let is_read = matches!(input.aspect, Aspect::Content | Aspect::Part(_));
+            Some(is_read && is_affected && rocsift_sys::modified(&path)? < committed?)
+        };
+        inputs.iter().map(|it| self.built.everything && is_old(it) == Some(true)).collect()
+    }
+
     /// The records of the tests that ran, in a set with one setting.
     fn capture(
         &mut self,
@@ -72,7 +86,13 @@ impl Records {
         commit: &str,
     ) -> Set {
         let (files, tests) = watcher.finish();
-        let origins = Origins::new(project, &self.disk, &self.set, &self.supplied, &files, &tests);
+        let name = |it: &Observed| TestName {
+            suite: ran.suites.name(id(it)).into(),
+            name: ran.suites.listed[it.suite].inventory.tests[it.test].name.clone(),
+            group: it.group.clone(),
+        };
+        let origins =
+            Origins::new(project, &self.disk, &self.set, &self.supplied, &files, &tests, name);
         self.list_without_leftovers(project, origins.leftovers());
         let mut positions = FxHashMap::<_, Vec<_>>::default();
         tests.iter().enumerate().for_each(|(at, it)| positions.entry(id(it)).or_default().push(at));
@@ -84,11 +104,6 @@ impl Records {
         };
         let capture = Capture::new((&self.disk, &self.code), &self.set, &tests, &origins, setups);
         let definitions = Definitions::new(ran.suites, self.disk.roots());
-        let name = |it: &Observed| TestName {
-            suite: ran.suites.name(id(it)).into(),
-            name: ran.suites.listed[it.suite].inventory.tests[it.test].name.clone(),
-            group: it.group.clone(),
-        };
 
         let results = results_by_test(ran.report);
         let (mut table, mut records, endings, time) =
@@ -172,6 +187,10 @@ impl Records {
         );
         ids.into_iter().collect()
     }
+}
+
+fn uses_any(record: &Record, marked: &[bool]) -> bool {
+    record.inputs().is_some_and(|ids| ids.iter().any(|id| marked[id]))
 }
 
 fn id(observed: &Observed) -> TestId {

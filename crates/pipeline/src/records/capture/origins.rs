@@ -3,10 +3,11 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
-use rocsift_observe::{File, FileId, Touch, Version};
-use rocsift_records::{Aspect, Digest, Disk, Place, Set};
+use rocsift_observe::{File, FileId, Touch, Trace, Version};
+use rocsift_records::{Aspect, Digest, Disk, Place, Root, Set, TestName};
 use rocsift_runner::Observed;
 use rocsift_sys::SharedFolder;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,7 +29,8 @@ pub(super) enum Origin {
     Passing,
     /// The record at this position knows the test of an earlier run that made it.
     MadeEarlier(usize),
-    /// The same, but something that we did not watch has written it since.
+    /// The same, but a fresh tree may not get it: something that we did not watch has written it
+    /// since, or its maker has run again and left it alone.
     Rewritten(usize),
     /// What a test saw of it cannot be known, for this reason.
     Unstable(String),
@@ -56,6 +58,7 @@ impl<'a> Origins<'a> {
         supplied: &FxHashSet<PathBuf>,
         files: &'a [File],
         tests: &[Observed],
+        name: impl Fn(&Observed) -> TestName,
     ) -> Self {
         let now: Vec<_> = files.par_iter().map(|file| Version::at(&file.path)).collect();
         let mut writers = vec![Vec::new(); files.len()];
@@ -85,6 +88,14 @@ impl<'a> Origins<'a> {
 
         let (earlier, is_in_bundle) = (made_earlier(set), bundles(files));
         let reports = reports(tests);
+        let by_name: FxHashMap<_, _> = tests.iter().map(|it| (name(it), it)).collect();
+        // Outside the checkout lie caches, which whoever needs them fills again.
+        let is_abandoned = |file: usize, maker: usize| {
+            let touches = |trace: &Arc<Trace>| trace.files.contains_key(&FileId::at(file));
+            let ran = by_name.get(&set.records[maker].test);
+            disk.roots().place(&files[file].path).root != Root::Machine
+                && ran.is_some_and(|test| !test.traces.iter().any(touches))
+        };
         let origin = |(at, file): (usize, &File)| {
             let (path, now) = (&file.path, now[at]);
             let earlier =
@@ -106,7 +117,9 @@ impl<'a> Origins<'a> {
                 unstable("something else than a test has changed")
             } else if let Some((&(digest, record), _)) = earlier.zip(now) {
                 match disk.digest(path, &Aspect::Made) {
-                    Ok(found) if found == digest => Origin::MadeEarlier(record),
+                    Ok(found) if found == digest && !is_abandoned(at, record) => {
+                        Origin::MadeEarlier(record)
+                    }
                     _ => Origin::Rewritten(record),
                 }
             } else {
