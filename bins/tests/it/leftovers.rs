@@ -132,3 +132,19 @@ fn a_run_does_not_resume_after_an_ignored_input_or_a_gpu_variable_has_changed() 
         &["n.log has changed"],
     );
 }
+
+#[test]
+fn select_sees_that_a_file_in_the_tree_is_no_longer_written() {
+    let opens = "#include <stdio.h>\nint main(int n, char **v) {
+        char p[99]; sprintf(p, \"%s/a.%s\", \"data\", \"txt\"); return !fopen(p, \"r\"); }\n";
+    let files = [("a.c", opens), ("data/a.txt", "1\n")];
+    for writes in
+        ["file(COPY data DESTINATION .)", "configure_file(data/a.txt data/a.txt COPYONLY)"]
+    {
+        let project = Project::cmake(&format!("t(a a.c)\n{writes}"), &files);
+        project.sh("ninja -C build; sleep 0.1; echo '# A comment' >> CMakeLists.txt");
+        assert_eq!(project.selected("--base HEAD"), "", "{writes}");
+        project.sh("sed -i /COPY/d CMakeLists.txt");
+        assert_eq!(project.selected("--base HEAD"), "a", "{writes}");
+    }
+}

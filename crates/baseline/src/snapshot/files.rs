@@ -31,6 +31,12 @@ struct Content {
     executable: bool,
     packaging: bool,
     text: Option<String>,
+    /// Whether the CMake code holds its name.
+    #[serde(default)]
+    is_named: bool,
+    /// Whether nothing shows that today's CMake code wants it.
+    #[serde(skip)]
+    may_be_left: bool,
 }
 
 impl Files {
@@ -39,6 +45,8 @@ impl Files {
         let entry = |path: &PathBuf| {
             let mut content = Content::read(path, place).ok()?;
             content.text.take_if(|text| text.len() > budget.min(MOST_TEXT_EACH));
+            content.is_named = found.named.contains(path);
+            content.may_be_left = !content.is_named && found.untouched.contains(path);
             budget -= content.text.as_ref().map_or(0, String::len);
             Some((place.mask(&content.name), content))
         };
@@ -79,10 +87,9 @@ impl Files {
         });
         let others = self.0.iter().filter_map(|(key, old)| {
             // Today's list leaves out what was touched after the configure step.
-            let on_disk = (!today.0.contains_key(key))
-                .then(|| Content::read(&place.path(&old.name), place).ok());
-            let on_disk = on_disk.map(|it| it.map(|content| Content { text: None, ..content }));
-            match today.0.get(key).or(on_disk.as_ref().and_then(Option::as_ref)) {
+            let on_disk = (!today.0.contains_key(key)).then(|| Content::unlisted(&old.name, place));
+            let now = today.0.get(key).or(on_disk.as_ref().and_then(Option::as_ref));
+            match now.filter(|now| !(old.is_named && now.may_be_left)) {
                 Some(now) => Some(now.change(DifferenceKind::Changed, old.difference(now)?, place)),
                 None => Some(old.change(
                     DifferenceKind::Removed,
@@ -119,7 +126,16 @@ impl Content {
             executable: metadata.permissions().mode() & 0o100 != 0,
             packaging: is_packaging(&disk::name_of(path), text.as_deref().unwrap_or_default()),
             text: text.filter(|text| !text.contains('\0')),
+            is_named: false,
+            may_be_left: false,
         })
+    }
+
+    /// A file that a tree holds, and that its snapshot does not list.
+    fn unlisted(name: &str, place: &Place) -> Option<Self> {
+        let (path, manifest) = (place.path(name), place.build().join("build.ninja"));
+        let may_be_left = rocsift_sys::last_change(&path) < rocsift_sys::modified(&manifest);
+        Some(Self { text: None, may_be_left, ..Self::read(&path, place).ok()? })
     }
 
     fn difference(&self, now: &Self) -> Option<String> {

@@ -57,6 +57,11 @@ const BOOKKEEPING_FILES: &[&str] = &[
 #[derive(Default)]
 pub(super) struct Found {
     pub(super) files: Vec<PathBuf>,
+    /// Those of them whose names the CMake code holds.
+    pub(super) named: FxHashSet<PathBuf>,
+    /// Those that the latest configure step is not seen to have written. CMake leaves a file alone
+    /// if it is up to date, but also if it is no longer wanted.
+    pub(super) untouched: FxHashSet<PathBuf>,
     pub(super) install_scripts: Vec<PathBuf>,
     /// The scripts that ask a built program for its tests.
     pub(super) discoveries: Vec<PathBuf>,
@@ -106,7 +111,11 @@ impl Survey<'_> {
                         || times.origin(metadata) != Origin::Later && is_named(path))
             });
         let all = in_build.chain(in_source).chain(outside.iter().flat_map(|it| self.walk(it)));
-        all.map(|(path, _)| path).fold(Found::default(), Found::with)
+        all.fold(Found::default(), |mut found, (path, metadata)| {
+            found.named.extend(is_named(&path).then(|| path.clone()));
+            found.untouched.extend((!times.is_of_last_configure(&metadata)).then(|| path.clone()));
+            found.with(path)
+        })
     }
 
     /// The files and links under `root` that no step writes and that are no bookkeeping.
@@ -223,13 +232,17 @@ impl Times {
         }
     }
 
+    fn is_of_last_configure(&self, file: &Metadata) -> bool {
+        self.configure_start.is_some_and(|start| placed(file) >= start)
+    }
+
     fn origin(&self, file: &Metadata) -> Origin {
         let placed = placed(file);
         if file.modified().ok() > self.configure_end {
             Origin::Later
         } else if Some(placed) > self.configure_end && !self.is_restored {
             Origin::Unknown
-        } else if self.configure_start.is_some_and(|start| placed >= start)
+        } else if self.is_of_last_configure(file)
             || self.first_use.is_none_or(|first| placed < first)
         {
             Origin::Configure
