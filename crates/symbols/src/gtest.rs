@@ -31,11 +31,17 @@ const FRAMEWORK: [&str; 6] = [
     "_ZN7testing8UnitTest27parameterized_test_registry",
 ];
 
-/// The starts of the names of library functions and objects that leave the process as it was: the
-/// C++ runtime and library, and what those use of C's.
+/// Parts of the names of GoogleTest's functions and variables that concern every suite.
+const SETTINGS: [&str; 4] =
+    ["14AddEnvironment", "18TestEventListeners", "9listeners", "FLAGS_gtest_"];
+
+/// The starts of the names in the C++ runtime and library, which leave the process as it was.
 const HARMLESS: &str = "_Zn _Zd _ZT _ZS _ZNS _ZNKS _ZN9__gnu_cxx __cxa_ __gxx_ _Unwind_ __stack_chk_ \
-    __dynamic_cast __libc_single_threaded mem __mem bcmp strlen strcmp strncmp strchr isspace isalnum \
-    abort malloc free";
+    __dynamic_cast __libc_single_threaded __mem";
+
+/// What those use of C's.
+const HARMLESS_IN_C: &str = "abort bcmp free isalnum isspace malloc memchr memcmp memcpy memmove \
+    memset strchr strcmp strlen strncmp";
 
 /// Parts of the names of those in the C++ library that do change it.
 const NOT_HARMLESS: &str = "6locale6global set_terminate set_new_handler sync_with_stdio filebuf \
@@ -106,7 +112,10 @@ impl Registration {
             for &(target, _) in node.targets.iter().filter(|(target, _)| seen.insert(*target)) {
                 let item = &program.items[target];
                 let is_variable = matches!(item.role, Role::Variables | Role::Zeros);
-                if !is_variable || item.kind == Kind::Slot || item.name().starts_with("_ZT") {
+                if is_setting(item.name()) {
+                    return None;
+                } else if !is_variable || item.kind == Kind::Slot || item.name().starts_with("_ZT")
+                {
                     pending.extend(may_run_now(item).then_some(target));
                 } else if BOOKKEEPING.split(' ').any(|part| item.name().contains(part)) {
                 } else if item.kind == Kind::Object && item.is_local && item.file() == file {
@@ -137,8 +146,14 @@ fn is_framework(name: &str) -> bool {
     FRAMEWORK.iter().any(|start| name.starts_with(start))
 }
 
+fn is_setting(name: &str) -> bool {
+    SETTINGS.iter().any(|part| name.contains(part))
+}
+
 fn is_harmless(import: &str) -> bool {
-    (is_framework(import) || HARMLESS.split(' ').any(|start| import.starts_with(start)))
+    (is_framework(import)
+        || HARMLESS.split(' ').any(|start| import.starts_with(start))
+        || HARMLESS_IN_C.split(' ').any(|name| import == name))
         && !NOT_HARMLESS.split(' ').any(|part| import.contains(part))
 }
 

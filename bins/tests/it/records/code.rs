@@ -192,3 +192,47 @@ fn the_audit_breaks_one_function_at_a_time() {
     rows.sort();
     assert_eq!(rows, [r#""add" 1 1/2"#, r#""spare" 0 0/2"#, r#""tile" 1 1/2"#]);
 }
+
+#[test]
+fn a_module_does_not_find_a_name_in_another_that_was_loaded_locally() {
+    require!("cmake", "ninja");
+    require_watching!();
+    let lists =
+        "add_library(blas MODULE blas.c)\nadd_library(solver MODULE solver.c)\nt(loads loads.c)";
+    let loads = r#"#include <dlfcn.h>
+        int main(void) { return !dlopen("./libblas.so", RTLD_NOW) || !dlopen("./libsolver.so", RTLD_NOW); }"#;
+    let files = [
+        ("blas.c", "int dot(void) { return 1; }\n"),
+        (
+            "solver.c",
+            "int puts(const char *), dot(void);\nint solve(void) { return puts(\"\"); }\n",
+        ),
+        ("loads.c", loads),
+    ];
+    let project = Project::cmake(lists, &files);
+    project.record();
+    let add = |body| {
+        format!("echo 'int getchar(void); int refine(void) {{ return {body}; }}' >> solver.c")
+    };
+    assert_eq!(project.trying(&add("dot()"), 1), "loads=failed");
+    assert_eq!(project.trying(&add("getchar()"), 0), "");
+}
+
+#[test]
+fn a_module_counts_whole_if_it_is_run_by_a_relative_name_or_read_during_an_import() {
+    require!("pytest");
+    require_watching!();
+    let runs = "import runpy\ndef test(monkeypatch):\n    monkeypatch.chdir('examples')\n    runpy.run_path('demo.py')\n";
+    let reads =
+        "import kern\nTEXT = open(kern.__file__).read()\ndef test(): assert '2' not in TEXT\n";
+    let project = Project::with(&[
+        ("pytest.ini", "[pytest]\npythonpath = .\n"),
+        ("examples/demo.py", "def main():\n    assert 1 == True\nmain()\n"),
+        ("kern.py", "def unused():\n    return 1\n"),
+        ("test_runs.py", runs),
+        ("test_reads.py", reads),
+    ]);
+    project.record();
+    assert_eq!(project.trying("sed -i s/1/2/ examples/demo.py", 1), "test_runs.py::test=failed");
+    assert_eq!(project.trying("sed -i s/1/2/ kern.py", 1), "test_reads.py::test=failed");
+}

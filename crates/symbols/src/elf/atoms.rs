@@ -93,15 +93,18 @@ pub(super) fn data<'a>(
     atoms: &mut Vec<Atom<'a>>,
 ) {
     let unnamed = |from: u64, to: u64, atoms: &mut Vec<Atom<'a>>| {
-        let (mut start, mut previous) = (from, Kind::Object);
+        let (mut start, mut previous, mut is_blob) = (from, Kind::Object, false);
         for end in cuts.range(from + 1..to.max(from + 1)).map(|(&at, _)| at).chain([to]) {
             let has_pointers = !reference::within(references, start, end).is_empty();
             let is_constant = section.role == Role::Constants;
+            // As `.incbin` leaves it. Nothing says which parts are text, or where it ends.
+            is_blob |= is_constant && has_label(image, start);
             let kind = match cuts.get(&start) {
                 _ if start == end => break,
                 None => Kind::Unused,
                 Some(Cut::Slot) => Kind::Slot,
                 Some(Cut::Table) => Kind::Table,
+                Some(_) if is_blob => Kind::Array,
                 Some(_) if is_constant && !has_pointers && is_text(image.bytes(start, end)) => {
                     Kind::Text
                 }
@@ -160,6 +163,13 @@ pub(crate) fn is_printable(bytes: &[u8]) -> bool {
 /// An array of small numbers is printable too, but has a zero among its first two bytes.
 fn is_text(bytes: &[u8]) -> bool {
     !without_trailing_zeros(bytes).iter().take(2).any(|&byte| byte == 0) && is_printable(bytes)
+}
+
+/// Whether an assembly source has named an address.
+fn has_label(image: &Image<'_>, address: u64) -> bool {
+    let first = image.symbols.partition_point(|symbol| symbol.address < address);
+    let mut here = image.symbols[first..].iter().take_while(|symbol| symbol.address == address);
+    here.any(|symbol| symbol.size == 0 && !symbol.name.starts_with(".L"))
 }
 
 /// The symbols of a section, grouped by address.

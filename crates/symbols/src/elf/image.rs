@@ -11,6 +11,9 @@ use crate::Error;
 /// Addresses stay far below this, so that sums of them cannot overflow.
 const ADDRESS_LIMIT: u64 = 1 << 56;
 
+/// Compilers align arrays up to this unasked.
+const USUAL_ALIGNMENT: u64 = 32;
+
 pub(crate) struct Image<'a> {
     /// An AMD GPU's code object, and no x86-64 file.
     pub is_device: bool,
@@ -128,6 +131,13 @@ impl<'a> Image<'a> {
             }
         }
         for section in tables.sections.iter() {
+            // A variable's own alignment is not kept, but its section has the greatest.
+            let (name, alignment) = (tables.name(section)?, section.sh_addralign(LE));
+            let is_data =
+                matches!(role(name, section), Role::Constants | Role::Variables | Role::Zeros);
+            if is_loaded(section) && is_data && alignment > USUAL_ALIGNMENT {
+                self.settings.push((0, alignment, name));
+            }
             let Some((entries, _)) = section.dynamic(LE, tables.data)? else { continue };
             let strings = tables.strings(section)?;
             for entry in entries {

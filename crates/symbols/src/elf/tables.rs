@@ -1,7 +1,7 @@
 //! The section and symbol tables of a 64-bit, little-endian ELF file.
 
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
+use object::read::elf::{Dyn, FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, ReadRef};
 
 use crate::Error;
@@ -66,6 +66,16 @@ impl<'a, R: ReadRef<'a>> Tables<'a, R> {
     /// The strings that a symbol table or the dynamic section refers to.
     pub(crate) fn strings(&self, section: &SectionHeader64<LE>) -> Result<&'a [u8], Error> {
         Ok(self.sections.section(section.link(LE))?.data(LE, self.data)?)
+    }
+
+    /// The texts of the dynamic section's entries with this tag.
+    pub(crate) fn dynamic_texts(&self, tag: u32) -> Result<Vec<&'a str>, Error> {
+        let Some((entries, link)) = self.sections.dynamic(LE, self.data)? else {
+            return Ok(Vec::new());
+        };
+        let strings = self.sections.section(link)?.data(LE, self.data)?;
+        let tagged = entries.iter().filter(|entry| entry.tag32(LE) == Some(tag));
+        tagged.map(|entry| string(strings, entry.d_val(LE))).collect()
     }
 
     /// The entries of `SHT_SYMTAB` or `SHT_DYNSYM`, by index. None if there is no such table.

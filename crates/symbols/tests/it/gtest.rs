@@ -40,4 +40,11 @@ fn registration_counts_for_its_own_suites_unless_it_does_more() {
         [false, true, true, true, true]
     );
     assert_eq!(selected("static int changes = limit++;"), [true; 5]);
+    for more in [
+        "auto *env = testing::AddGlobalTestEnvironment(new testing::Environment);",
+        "static bool shuffles = (testing::GTEST_FLAG(shuffle) = true);",
+        r#"extern "C" void *memalign(size_t, size_t); static void *pool = memalign(64, 64);"#,
+    ] {
+        assert_eq!(selected(more), [true; 5], "{more}");
+    }
 }

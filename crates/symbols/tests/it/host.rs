@@ -100,12 +100,14 @@ fn the_path_of_the_checkout_does_not_count() {
 #[test]
 fn linkage_changes_with_a_name_that_is_taken_over_or_missing() {
     require!("gcc");
-    let build = Build::new("gcc -w -shared -fPIC -x c source -o out");
+    let build = Build::new("gcc -w -shared -fPIC -x c source -o out -x none $(cat flags)");
+    build.scratch.write("flags", "-Wl,-soname,libsystem.so");
     let linkage = |source: &str| {
         build.of(source);
         Linkage::read(&build.scratch.path("out")).unwrap()
     };
     let system = linkage("int wanted(void); int given(void) { return wanted(); }");
+    build.scratch.sh("cp out libsystem.so; echo -Wl,--no-as-needed ./libsystem.so > flags");
     let digest = |source: &str| {
         let file = linkage(source);
         file.digest(&[&file], &[&system])
@@ -141,4 +143,19 @@ fn a_stripped_or_damaged_file_is_an_error_and_no_panic() {
     let read = |name| Program::read(&build.scratch.path(name), &Options::default());
     assert!(matches!(read("out"), Err(Error::Stripped)));
     assert!(matches!(read("source"), Err(Error::Unsupported)));
+}
+
+#[test]
+fn all_of_an_embedded_table_counts_and_so_does_alignment() {
+    require!("gcc");
+    let build = Build::new("gcc -O2 -shared -fPIC -fvisibility=hidden -x c source -o out");
+    let source = r#"asm(".section .rodata\n.balign 16\ntune: .ascii \"TUNE\"\n.long 3, 1, 2, 77\n.text");
+        extern __attribute__((visibility("hidden"))) const struct { char magic[4]; int count, tiles[]; } tune;
+        int tile(int i) { return i < tune.count ? tune.tiles[i] : -1; }
+        _Alignas(256) static char pool[4096]; void *workspace(void) { return pool; }"#;
+    let before = build.of(source);
+    let usage = build.usage(&before, None, &|name| name == "tile");
+    let after = |old, new| changed(&usage, &before, &build.of(&source.replace(old, new)));
+    assert_eq!(after("77", "78"), ["the function tile"]);
+    assert_eq!(after("_Alignas(256)", ""), ["code or data that belongs to no function"]);
 }

@@ -84,9 +84,13 @@ class Watch:
             self.use(code.co_filename, code.co_firstlineno)
 
     def on_exec(self, code: Any) -> None:
-        path = self.own_path(getattr(code, "co_filename", ""))
+        name = getattr(code, "co_filename", "")
+        path = self.own_path(name)
         if path is not None:
             self.functions.setdefault(path, []).extend(nested(code))
+            # By the time that a function is seen to run, this name may mean another file.
+            if not name.startswith("/"):
+                self.use(path, 0)
 
     def on_open(self, file: object, *_: object) -> None:
         name = fsdecode(file) if isinstance(file, (str, bytes, os.PathLike)) else ""
@@ -95,6 +99,9 @@ class Watch:
             return
         stack = frames(sys._getframe(1).f_back)
         readers = [(module_of(frame), frame.f_code.co_name) for frame in stack[:4]]
+        # An importer further out only runs the module that reads.
+        top = next((at for at, (_, function) in enumerate(readers) if function == "<module>"), 3)
+        del readers[top + 1 :]
         if ("linecache", "getlines") in readers:
             getlines = readers.index(("linecache", "getlines"))
             if self.getlines is None:
