@@ -15,7 +15,7 @@ use crate::record::{FileRecord, Record};
 use crate::symbols::Symbols;
 
 /// Raise it whenever the stored types, or the rules of a walk, change.
-const FORMAT: u32 = 5;
+const FORMAT: u32 = 6;
 
 pub(crate) fn store(folder: Option<&Path>, name: &str) -> Store {
     Store::new(folder, name, FORMAT)

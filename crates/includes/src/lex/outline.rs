@@ -214,7 +214,12 @@ impl<'a> Builder<'a> {
         });
         let ends_string = matches!(operand, [b'"', b';' | b',' | b')', ..]);
         let literal = quoted.filter(|name| !name.iter().any(|byte| b"\"\\\n".contains(byte)));
+        let goes_on = matches!(rest, [b'"', b' ' | b'\t' | b'\r' | b'\n' | b'"', ..]);
         let directive = match literal {
+            // As in `#define INCBIN ".incbin"`.
+            _ if goes_on && verb == Verb::AssemblerEmbed => {
+                Directive::ReadComputed(verb, self.symbols.expressions.intern(b""))
+            }
             _ if blanks == 0 || ends_string => return,
             Some(name) => Directive::Read(verb, self.symbols.header_named(name, false)),
             // A macro of either kind, or a neighbouring string, supplies the name.

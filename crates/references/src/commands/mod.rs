@@ -107,6 +107,7 @@ impl Reader {
             }
             (_, Program::Stranger) => {
                 scope.starts_stranger = true;
+                self.extras(scope, name, args);
                 self.arguments(scope, name, args, Capabilities::OPEN);
             }
         }

@@ -1,5 +1,7 @@
 //! What well-known programs do with their arguments.
 
+use rocsift_syntax::text::fits;
+
 /// A kind of program that is not the project's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Program {
@@ -67,9 +69,9 @@ const TABLE: [(Program, &str); 8] = [
 /// What an option or a subcommand has a program do beyond the files that it is given.
 #[derive(Clone, Copy)]
 pub(super) enum Extra {
-    /// Starts a command for each file.
+    /// Starts commands.
     Runs,
-    /// Opens the files that a list names.
+    /// Opens files that it is not given.
     Opens,
     /// Reads every tracked file.
     ReadsTracked,
@@ -77,18 +79,20 @@ pub(super) enum Extra {
     ListsTracked,
 }
 
-/// The programs, and the words that ask it of them.
-const EXTRAS: [(Extra, &str, &str); 6] = [
+/// The programs, and the arguments that ask it of them.
+const EXTRAS: [(Extra, &str, &str); 8] = [
+    (Extra::Runs, "awk gawk mawk", "*system(*"),
+    (Extra::Opens, "awk gawk mawk", "*getline*<*"),
     (Extra::Runs, "find", "-exec -execdir -ok -okdir"),
     (Extra::Opens, "b2sum cksum md5sum sha1sum sha256sum sha512sum shasum", "-c --check"),
-    (Extra::Opens, "du sort wc", "--files0-from"),
-    (Extra::Opens, "rsync tar", "-T --files-from"),
+    (Extra::Opens, "du sort wc", "--files0-from*"),
+    (Extra::Opens, "rsync tar", "-T --files-from*"),
     (Extra::ReadsTracked, "git", "grep --check"),
     (Extra::ListsTracked, "git", "ls-files"),
 ];
 
 pub(super) fn extras(program: &str, args: &[String]) -> impl Iterator<Item = Extra> {
-    let is_given = move |word| args.iter().any(|arg| arg.split('=').next() == Some(word));
+    let is_given = move |word| args.iter().any(|arg| fits(word, arg));
     let asked = EXTRAS.into_iter().filter(move |(_, programs, words)| {
         programs.split(' ').any(|it| it == program) && words.split(' ').any(is_given)
     });

@@ -11,13 +11,8 @@ use crate::paths::Fate;
 use crate::{Reader, Scope};
 
 impl Reader {
-    pub(super) fn utility(
-        &mut self,
-        scope: &mut Scope,
-        name: &str,
-        kind: Program,
-        args: &[String],
-    ) {
+    /// Notes what a program's arguments have it do beyond reading them.
+    pub(super) fn extras(&self, scope: &mut Scope, name: &str, args: &[String]) {
         for extra in extras(name, args) {
             match extra {
                 Extra::Runs => scope.call(name, Capabilities::ALL),
@@ -28,6 +23,16 @@ impl Reader {
                 }
             }
         }
+    }
+
+    pub(super) fn utility(
+        &mut self,
+        scope: &mut Scope,
+        name: &str,
+        kind: Program,
+        args: &[String],
+    ) {
+        self.extras(scope, name, args);
         let is_path = |word: &String| {
             word.contains('/') || scope.resolve(word).is_some_and(|path| path.exists())
         };

@@ -79,7 +79,18 @@ impl<'t> Scanner<'t> {
         let is_declared =
             matches!(before[2], Token::Name(word) if !is_defined && may_be_type(word));
         match function {
-            Function::Filesystem if !owner.ends_with(b"fs") && owner != b"filesystem" => return,
+            Function::Filesystem if owner.ends_with(b"fs") || owner == b"filesystem" => {}
+            // A `using`, another alias or the argument's type may lead there.
+            Function::Filesystem
+                if next != Some(Token::Mark(b'('))
+                    || is_declared
+                    || owner == b"std"
+                    || before[2] == Token::Mark(b'.')
+                    || !self.holds(&[b"filesystem"])
+                    || !owner.is_empty() && !self.holds(&[b"namespace ", owner, b" ="]) =>
+            {
+                return;
+            }
             Function::Import if name.starts_with(b"import") && !owner.starts_with(b"module") => {
                 return;
             }

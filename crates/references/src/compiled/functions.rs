@@ -109,14 +109,15 @@ impl Function {
             | b"wifstream"
             | b"basic_ifstream"
             | b"basic_fstream"
+            | b"filebuf"
             | b"directory_iterator"
             | b"recursive_directory_iterator"
             | b"QFile"
             | b"H5File"
             | b"mapped_file_source" => Self::Stream,
-            b"exists" | b"file_size" | b"is_regular_file" | b"copy" | b"copy_file"
-            | b"current_path" | b"create_symlink" | b"create_hard_link" | b"is_empty"
-            | b"canonical" | b"status" | b"last_write_time" | b"directory_entry"
+            b"exists" | b"file_size" | b"is_directory" | b"is_regular_file" | b"copy"
+            | b"copy_file" | b"current_path" | b"create_symlink" | b"create_hard_link"
+            | b"is_empty" | b"canonical" | b"status" | b"last_write_time" | b"directory_entry"
             | b"read_symlink" => Self::Filesystem,
             _ => return None,
         })

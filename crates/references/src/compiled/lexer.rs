@@ -176,7 +176,8 @@ impl<'t> Lexer<'t> {
 
 fn is_inert_directive(text: &[u8]) -> bool {
     let name = text.split(|&byte| !is_in_name(byte)).next().unwrap_or_default();
-    matches!(name, b"error" | b"warning" | b"undef" | b"ifdef" | b"ifndef" | b"else" | b"endif")
+    let inert = "error warning undef pragma line if ifdef ifndef elif elifdef elifndef else endif";
+    inert.split(' ').any(|it| it.as_bytes() == name)
 }
 
 fn is_in_name(byte: u8) -> bool {

@@ -10,7 +10,7 @@ use super::lexer::{Lexer, Token};
 use crate::names::looks_like_path;
 
 /// Raise it whenever the facts of a text change.
-pub(super) const FORMAT: u32 = 5;
+pub(super) const FORMAT: u32 = 6;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Facts {

@@ -138,3 +138,20 @@ fn a_fortran_include_is_found_in_any_folder() {
     let reads = "open(10, file='n.txt')";
     check("a.f90", "include 'read.h'", &[("-inc/read.h", reads), ("+n.txt", ""), ("-m.txt", "")]);
 }
+
+#[test]
+fn a_call_counts_after_a_directive_and_without_its_namespace() {
+    for (code, opened) in [
+        ("#pragma omp single\nfreopen(p, m, stdin);", "o"),
+        ("#if has_files\nfopen(p, m);\n#endif", "o"),
+        ("using namespace std::filesystem; int n = file_size(p);", "o"),
+        ("namespace sf = std::filesystem; int n = sf::file_size(p);", "o"),
+        (
+            "std::filesystem::path p; int n = std::copy(a, b, c) + thrust::copy(a) + x.exists(p);",
+            "",
+        ),
+        ("int n = file_size(p);", ""),
+    ] {
+        check("a.cpp", code, &one_of_each(opened));
+    }
+}

@@ -46,10 +46,10 @@ fn a_regular_expression_is_no_pattern_of_files() {
         "grep -q '*' in/*.txt",
         "grep -f in/*.txt",
         "awk 'a == 1 && b == 2 { print \"one two make\" }' in/a.txt",
-        "awk '/a*/ { getline < \"in/a.txt\" }'",
     ] {
         check_line(line, &files);
     }
+    check_line("awk '/a*/ { getline < \"in/a.txt\" }'", &[("+in/a.txt", ""), ("-a.md", "")]);
 }
 
 #[test]
@@ -163,6 +163,8 @@ fn a_sourced_script_may_set_a_variable_again() {
 fn tools_that_find_their_own_files() {
     check_script("a.sh", "sha256sum -c SUMS", &[("+SUMS", ""), ("?data/a.bin", "")]);
     check_script("a.sh", "tar cf /tmp/a --files-from=LIST", &[("+LIST", ""), ("?data/a.bin", "")]);
+    check_script("a.sh", "awk '{ getline line < $1 }' LIST", &[("?data/a.bin", "")]);
+    check_script("a.sh", "awk '{ print $1 }' LIST", &[("-data/a.bin", "")]);
     check_script("a.sh", "git diff --check HEAD", &[("?a.c", "")]);
     let unpacks = "file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_LIST_DIR}/a.tar DESTINATION x)";
     check_script("a.cmake", unpacks, &[("+a.tar", ""), ("-b.tar", "")]);

@@ -110,6 +110,12 @@ impl Places<'_> {
         let mut rest = script;
         while let Some((before, after)) = rest.split_once('%') {
             result.push_str(before);
+            let read = after.strip_prefix("{readfile:").and_then(|it| it.split_once('}'));
+            if let Some((file, after)) = read {
+                result.extend(["$(cat ", &self.expand(file), ")"]);
+                rest = after;
+                continue;
+            }
             let (value, length) = self.builtin(after).unwrap_or(("%", 0));
             result.push_str(value);
             rest = &after[length..];
@@ -132,7 +138,6 @@ impl Places<'_> {
             ("{fs-src-root}", "/"),
             ("{fs-tmp-root}", "/"),
             ("{fs-sep}", "/"),
-            ("{readfile:", " "),
             ("/et", self.temporary),
             ("}", " "),
         ];
