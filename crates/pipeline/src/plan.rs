@@ -53,8 +53,8 @@ pub struct Plan {
     /// the tests, so that a broken tool or example fails it too.
     #[serde(default)]
     pub other_targets: Vec<String>,
-    /// The targets that the change takes out of the build, although Ninja could still make them.
-    /// They are not built for a test that names them, since a fresh build would lack them.
+    /// The targets that are not built even for a test that names them, since a fresh build would not
+    /// make them: the change takes them out of the build, or they would rewrite a checked-in file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unbuilt_targets: Vec<String>,
     /// The GPU targets that the change takes out of the build.

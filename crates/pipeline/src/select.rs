@@ -133,7 +133,7 @@ fn plan_listed(
         widened: selection.widenings().to_vec(),
         suites: project.request.suites.clone(),
         tests,
-        unbuilt_targets: analysis.unbuilt().into(),
+        unbuilt_targets: analysis.unbuilt(project)?,
         dropped_targets: analysis.dropped_targets.clone(),
         warnings: warnings(project, analysis, suites, &selection),
         ..Plan::default()

@@ -3,6 +3,7 @@
 mod base;
 mod build_files;
 mod changes;
+mod checked_in;
 pub(crate) mod diff;
 mod hidden;
 
@@ -179,9 +180,9 @@ impl<'a> Analysis<'a> {
         Ok(Self { diff, graph: Some(graph), trace: Some(trace), changes, dropped_targets })
     }
 
-    /// The targets that the base built, and that nothing asks for any more.
-    pub(crate) fn unbuilt(&self) -> &[String] {
-        &self.changes.unbuilt
+    /// The targets that a fresh build would not make, although a test may name them.
+    pub(crate) fn unbuilt(&self, project: &Project<'_>) -> Result<Vec<String>, Error> {
+        Ok([self.changes.unbuilt.clone(), checked_in::targets(project, self.graph)?].concat())
     }
 
     /// The change, in the selector's terms.

@@ -28,7 +28,7 @@ pub(super) struct Building<'a> {
     tree: Option<(&'a Refreshed, Builder<'a>)>,
     /// The changed files that nothing is known to read.
     unexplained: Vec<PathBuf>,
-    /// The outputs that a fresh build lacks since the change.
+    /// The outputs that a fresh build would not make.
     unbuilt: FxHashSet<FileId>,
     /// The suites whose own build command has run, with its failure if it had one.
     suites: FxHashMap<String, Option<String>>,
@@ -59,9 +59,11 @@ impl<'a> Building<'a> {
     /// holds what tests build by themselves.
     pub(super) fn outputs(&mut self, needed: &[FileId], used: &[FileId]) -> Result<bool, Error> {
         let Some((tree, builder)) = &mut self.tree else { return Ok(false) };
-        let needed = Vec::from_iter(needed.iter().copied().filter(|it| !self.unbuilt.contains(it)));
+        let is_built = |output: &FileId| !self.unbuilt.contains(output);
+        let [needed, used] =
+            [needed, used].map(|all| Vec::from_iter(all.iter().copied().filter(is_built)));
         Ok(tree.with_sources(self.project, &self.unexplained, |sources| {
-            builder.build(&tree.build.graph, sources, &needed, used)
+            builder.build(&tree.build.graph, sources, &needed, &used)
         })?)
     }
 

@@ -109,6 +109,8 @@ impl Preparation<'_> {
             false => settled.running().map(|(id, _)| *id).collect(),
         };
         let mut wanted = catalog.outputs_needed(&running);
+        let unbuilt = plan.unbuilt(Some(graph));
+        wanted.retain(|output| !unbuilt.contains(output));
         let others = plan.other_targets.iter().filter(|_| !project.request.tests_only);
         wanted.extend(others.filter_map(|it| graph.outputs_of_target(it.as_ref())).flatten());
 
