@@ -148,3 +148,19 @@ fn select_sees_that_a_file_in_the_tree_is_no_longer_written() {
         assert_eq!(project.selected("--base HEAD"), "a", "{writes}");
     }
 }
+
+#[test]
+fn a_tree_that_configures_only_by_its_old_cache_is_refused() {
+    let lists = "find_program(SHELL sh)
+        execute_process(COMMAND ${SHELL} -c true COMMAND_ERROR_IS_FATAL ANY)\nt(a a.c)";
+    let moves =
+        "sed -i /find_program/d CMakeLists.txt; echo 'find_program(SHELL sh)' >> CMakeLists.txt";
+    assert_has(&after(&Project::cmake(lists, &[("a.c", PASSES)]), moves, 2), &["cmake -U SHELL"]);
+}
+
+#[test]
+fn a_project_that_does_not_configure_leaves_no_green_bundle() {
+    let project = Project::pair();
+    after(&project, "echo 'add_subdirectory(missing)' >> CMakeLists.txt", 2);
+    assert_eq!(project.json_file("out/manifest.json")["green"], false);
+}

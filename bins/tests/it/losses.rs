@@ -190,3 +190,48 @@ fn a_token_reaches_no_reason_bundle_or_snapshot() {
     assert!(!said.contains("madeUp"), "{said}");
     assert_eq!(project.sh("find out build/.rocsift -type f | xargs zgrep -l madeUp; true"), "");
 }
+
+#[test]
+fn a_checked_in_expectation_is_not_made_again_for_its_test() {
+    let lists = "add_custom_command(OUTPUT ${CMAKE_SOURCE_DIR}/golden.txt
+          COMMAND sh ${CMAKE_SOURCE_DIR}/tool.sh > ${CMAKE_SOURCE_DIR}/golden.txt DEPENDS tool.sh)
+        add_custom_target(update DEPENDS ${CMAKE_SOURCE_DIR}/golden.txt)
+        add_test(NAME a COMMAND sh -c \"sh ../tool.sh | diff - ${CMAKE_SOURCE_DIR}/golden.txt\")";
+    for generator in ["Ninja", "'Unix Makefiles'"] {
+        let project = Project::cmake(lists, &[("tool.sh", "echo 4\n"), ("golden.txt", "4\n")]);
+        project.sh(&format!("rm -r build; cmake -G {generator} -B build"));
+        project.sh("echo mine >> golden.txt; sleep 0.1; sed -i s/4/5/ tool.sh");
+        assert!(
+            !project.expect(0, "rocsift select --base base --format targets").contains("golden")
+        );
+        project.expect(1, &format!("{RUN} --base base --out out"));
+        assert_eq!(project.read("golden.txt"), "4\nmine\n");
+    }
+}
+
+#[test]
+fn a_second_tree_within_the_build_tree_keeps_its_cache() {
+    let project = Project::pair();
+    project.sh("cmake -G Ninja -B build/asan -DMINE=1; sleep 0.1; echo '# more' >> CMakeLists.txt");
+    project.expect(0, &format!("{RUN} --base base --out out"));
+    assert_has(&project.read("build/asan/CMakeCache.txt"), &["MINE"]);
+}
+
+#[test]
+fn mutation_builds_nothing_outside_its_copy() {
+    let (site, library) = (Scratch::with(&[]), ("k.c", "int k(void) { return 0; }\n"));
+    let files = [library, ("a.c", "int k(void); int main(void) { return k(); }\n")];
+    let lists = "add_library(k SHARED k.c)\nt(a a.c)\ntarget_link_libraries(a k)";
+    let (project, folder) = (Project::cmake(lists, &files), site.root().display());
+    project
+        .sh(&format!("cmake -B build -DCMAKE_LIBRARY_OUTPUT_DIRECTORY={folder}; ninja -C build"));
+    let (built, audit) =
+        (site.sh("cksum libk.so"), "rocsift audit --mutate 1 --functions --path k.c");
+    project.expect(0, audit);
+    project.sh(&format!(
+        "echo 'set_property(TARGET k PROPERTY LIBRARY_OUTPUT_DIRECTORY {folder})' >> CMakeLists.txt
+        cmake -B build"
+    ));
+    assert_has(&project.expect(2, audit), &["would overwrite", "libk.so"]);
+    assert_eq!(site.sh("cksum libk.so"), built);
+}

@@ -206,3 +206,33 @@ fn a_header_that_no_target_waits_for_any_more_is_not_made_again() {
     assert_eq!(project.results("out"), "a=build-failed");
     project.expect(1, "rocsift run --arch none --out out --all");
 }
+
+#[test]
+fn a_generator_with_a_new_command_does_not_build_on_its_old_output() {
+    let lists = "add_custom_command(OUTPUT w.sh COMMAND cat ../w.in > w.sh
+          COMMAND chmod +x w.sh
+          DEPENDS w.in)
+        add_custom_target(w ALL DEPENDS w.sh)\nadd_test(NAME a COMMAND sh -c ./w.sh)";
+    after(&Project::cmake(lists, &[("w.in", "#!/bin/sh\n")]), "sed -i /chmod/d CMakeLists.txt", 1);
+}
+
+#[test]
+fn an_empty_module_that_is_no_longer_made_is_no_stamp() {
+    let lists = "add_custom_command(OUTPUT marker.py COMMAND touch marker.py)
+        add_custom_target(marker ALL DEPENDS marker.py)\nadd_test(NAME a COMMAND python3 -c \"import marker\")";
+    after(&Project::cmake(lists, &[]), "sed -i /marker.py/d CMakeLists.txt", 1);
+}
+
+#[test]
+fn a_folder_that_is_no_longer_made_fails_whoever_needs_it() {
+    let makes = "file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/work)\nt(a a.c)\nt(b a.c)";
+    for (needs, result) in [
+        ("set_tests_properties(a PROPERTIES WORKING_DIRECTORY ${CMAKE_BINARY_DIR}/work)", "a="),
+        ("add_custom_command(TARGET a POST_BUILD COMMAND ls ${CMAKE_BINARY_DIR}/work)", "a=build"),
+    ] {
+        let project = Project::cmake(&format!("{makes}\n{needs}"), &[("a.c", PASSES)]);
+        after(&project, "sed -i /MAKE_DIRECTORY/d CMakeLists.txt", 1);
+        let results = project.results("out");
+        assert!(results.starts_with(result) && !results.contains("b="), "{results}");
+    }
+}

@@ -57,6 +57,11 @@ pub enum Error {
     )]
     Dependency { name: String },
 
+    #[error(
+        "a copy of the project would overwrite {} when it is built; take that folder from a cache entry, or keep it in the build tree", path.display()
+    )]
+    Escapes { path: PathBuf },
+
     #[error("a signal stopped the configure step")]
     Stopped,
 

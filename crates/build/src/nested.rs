@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rocsift_depgraph::BuildGraph;
-use rocsift_ninja::BuildLog;
+use rocsift_ninja::{BuildLog, EdgeId};
 use rocsift_syntax::kinds::is_listfile;
 use rocsift_syntax::text;
 use rocsift_sys::{last_change, modified};
@@ -38,6 +38,10 @@ pub fn renew_inner_trees(
         else {
             continue;
         };
+        // The user may keep a second tree of the project in this one.
+        if setting.tree.source_dir() == Some(&source) && !is_named(graph, dir) {
+            continue;
+        }
         let own = || changed.iter().filter(|file| file.starts_with(&source));
         let files = [
             own().any(|file| is_listfile(file)).then(|| cache.clone()),
@@ -50,17 +54,31 @@ pub fn renew_inner_trees(
     if trees.is_empty() {
         return Ok(());
     }
-    let (manifest, mut ledger) = (graph.manifest(), Ledger::open(setting)?);
-    for (edge, run) in runs::find(graph, &BuildLog::load(&manifest.log_path(".ninja_log"))?) {
-        let command = manifest.edge(edge).command()?;
-        let names =
-            |dir: &PathBuf| memchr::memmem::find(command.as_bytes(), dir.as_os_str().as_bytes());
-        if graph.is_generator(edge) && trees.iter().any(|dir| names(dir).is_some()) {
-            ledger.mark(&run);
-        }
-    }
+    let mut ledger = Ledger::open(setting)?;
+    let runs = runs::find(graph, &BuildLog::load(&graph.manifest().log_path(".ninja_log"))?);
+    let steps = trees.iter().flat_map(|dir| steps_naming(graph, dir));
+    let generators = steps.filter(|&step| graph.is_generator(step));
+    generators.filter_map(|step| runs.get(&step)).for_each(|run| ledger.mark(run));
     ledger.save()?;
     retire(setting, &outdated, "held an inner build's view of files that have changed")
+}
+
+/// The steps whose command holds the path of a folder, but for those that compile.
+pub(crate) fn steps_naming(graph: &BuildGraph, dir: &Path) -> impl Iterator<Item = EdgeId> {
+    let steps = graph.steps().filter(|step| !graph.is_compile(step.id()));
+    steps.filter(|step| step.command().is_ok_and(|it| holds(it.as_bytes(), dir))).map(|it| it.id())
+}
+
+/// Whether the command of a step or of a test names a folder.
+fn is_named(graph: &BuildGraph, dir: &Path) -> bool {
+    let files = files_in(graph.build_dir()).filter(|file| !file.starts_with(dir));
+    let mut tests = files.filter(|file| file.ends_with("CTestTestfile.cmake"));
+    steps_naming(graph, dir).next().is_some()
+        || tests.any(|file| rocsift_sys::read(&file).is_ok_and(|text| holds(&text, dir)))
+}
+
+fn holds(text: &[u8], path: &Path) -> bool {
+    memchr::memmem::find(text, path.as_os_str().as_bytes()).is_some()
 }
 
 /// Has FetchContent unpack again those of the changed files that are its archives. Returns when it

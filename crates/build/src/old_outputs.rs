@@ -11,12 +11,14 @@ use rocsift_baseline::Dropped;
 use rocsift_depgraph::BuildGraph;
 use rocsift_inventory::absolute;
 use rocsift_ninja::{BuildLog, DepsLog, EdgeId, Entry, Manifest};
+use rocsift_syntax::kinds::code_extensions;
 use rustc_hash::FxHashSet;
 
 use crate::keep::Kept;
-use crate::ledger::runs::{self, Span, Spans, Written};
+use crate::ledger::runs::{self, Runs, Span, Spans, Written};
 use crate::ledger::{Ledger, files_in};
-use crate::retire::{is_behind_link, retire};
+use crate::nested::steps_naming;
+use crate::retire::{is_behind_link, retire, set_aside};
 use crate::{Error, Setting, unlisted};
 
 /// A build tree, and the project's own files.
@@ -52,6 +54,8 @@ pub fn retire_old_outputs(
     let (tree, mut ledger) = (Tree { setting, graph, log, files }, Ledger::open(setting)?);
     let uncopied = BTreeSet::from_iter(graph.no_longer_copied(&dropped.copies));
     let (unwanted, dead) = (unwanted(tree, &dropped.needs), dead(tree, &ledger, gone, &uncopied)?);
+    let remade = remade(tree, &dropped.commands);
+    let folders = unmade(graph, &dropped.folders);
     let is_compiled = |path: &&PathBuf| {
         path.is_symlink()
             || rocsift_sys::head(path, 4).is_ok_and(|start| start == b"\x7fELF" || start == b"!<ar")
@@ -60,7 +64,7 @@ pub fn retire_old_outputs(
     let others = others.cloned().collect();
 
     // Through the ledger, so that the build first keeps the user's files which a step may destroy.
-    let steps = [unwanted.steps, dead.steps].concat();
+    let steps = [unwanted.steps, dead.steps, folders.steps].concat();
     if !steps.is_empty() {
         let runs = runs::find(graph, log);
         steps.iter().filter_map(|step| runs.get(step)).for_each(|run| ledger.mark(run));
@@ -68,6 +72,8 @@ pub fn retire_old_outputs(
     }
     outdate_includers(graph, &unwanted.files)?;
     let kept = Kept::copy(graph.build_dir(), &unwanted.doubtful | &dead.doubtful)?;
+    set_aside(setting, &remade)?;
+    set_aside(setting, &folders.files)?;
     retire(setting, &unwanted.files, "only a dependency that is gone had built")?;
     retire(setting, &dead.files, "today's build does not make")?;
     kept.release("old outputs had to go", |_| false, setting.observer);
@@ -120,8 +126,7 @@ fn dead(
     };
     dead.extend(ledger.outputs().filter(is_unchanged).map(|(path, _)| path.into()));
 
-    // An empty file is a stamp, without which its step would run again when it comes back.
-    dead.retain(|path| path.symlink_metadata().is_ok_and(|found| found.len() > 0));
+    dead.retain(|path| has_content(path));
     // Copying a folder again takes nothing out of the copy.
     let copy_of = |file: &PathBuf, (source, copy): (&Path, &Path)| {
         Some(copy.join(file.strip_prefix(source).ok()?))
@@ -171,23 +176,57 @@ fn dead(
 fn unwanted(Tree { graph, log, files, .. }: Tree<'_>, needs: &[PathBuf]) -> Old {
     let outputs = graph.no_longer_wanted(needs);
     let mut unwanted: Vec<PathBuf> = outputs.iter().map(|&it| graph.path(it).into()).collect();
-    // Without its empty stamp, a download would run again and empty its folder.
-    let has_content =
-        |path: &Path| path.symlink_metadata().is_ok_and(|it| !it.is_dir() && it.len() > 0);
     let own = LazyCell::new(|| FxHashSet::from_iter(files));
     unwanted.retain(|path| has_content(path) && !own.contains(path));
     if unwanted.is_empty() {
         return Old::default();
     }
     let runs = runs::find(graph, log);
-    let is_as_built = |path: &&PathBuf| {
-        let run = graph.writer(path).and_then(|step| runs.get(&step));
-        run.zip(Written::at(path)).is_some_and(|(run, now)| !run.span.is_before(now.time))
-    };
-    let edited = unwanted.iter().filter(|path| !path.is_symlink() && !is_as_built(path));
+    let edited =
+        unwanted.iter().filter(|path| !path.is_symlink() && !is_as_built(graph, &runs, path));
     // A program that found such a library must be linked again.
     let readers = outputs.iter().flat_map(|&output| graph.undeclared_readers(output));
     Old { doubtful: edited.cloned().collect(), steps: readers.collect(), files: unwanted }
+}
+
+/// Those of these outputs that a generator wrote into the build tree, and nobody has edited. Its
+/// new command may only add to them, as `ar` does, or leave their permissions as they are.
+fn remade(Tree { graph, log, files, .. }: Tree<'_>, outputs: &[PathBuf]) -> Vec<PathBuf> {
+    let (runs, own) =
+        (LazyCell::new(|| runs::find(graph, log)), LazyCell::new(|| FxHashSet::from_iter(files)));
+    let is_remade = |path: &&PathBuf| {
+        graph.writer(path).is_some_and(|step| graph.is_generator(step))
+            && path.starts_with(graph.build_dir())
+            && has_content(path)
+            && is_as_built(graph, &runs, path)
+            && !own.contains(path)
+            && !is_behind_link(path)
+    };
+    BTreeSet::from_iter(outputs.iter().filter(is_remade).cloned()).into_iter().collect()
+}
+
+/// Those of these folders of the build tree that are still empty.
+fn unmade(graph: &BuildGraph, folders: &[PathBuf]) -> Old {
+    let is_empty = |folder: &&PathBuf| {
+        folder.starts_with(graph.build_dir())
+            && !is_behind_link(folder)
+            && folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+    };
+    let files = Vec::from_iter(BTreeSet::from_iter(folders.iter().filter(is_empty).cloned()));
+    let steps = files.iter().flat_map(|folder| steps_naming(graph, folder)).collect();
+    Old { files, steps, ..Old::default() }
+}
+
+/// An empty file is a stamp, without which a download would run again and empty its folder. An
+/// empty module or header is none.
+fn has_content(path: &Path) -> bool {
+    let is_code = code_extensions().any(|ending| path.extension().is_some_and(|it| it == ending));
+    path.symlink_metadata().is_ok_and(|found| !found.is_dir() && (found.len() > 0 || is_code))
+}
+
+fn is_as_built(graph: &BuildGraph, runs: &Runs<'_>, path: &Path) -> bool {
+    let run = graph.writer(path).and_then(|step| runs.get(&step));
+    run.zip(Written::at(path)).is_some_and(|(run, now)| !run.span.is_before(now.time))
 }
 
 /// Ninja would make these headers again for each object that it has seen to include them. It

@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use rocsift_change::Repository;
+use rocsift_depgraph::copies_in;
+use rocsift_inventory::absolute;
+use rocsift_ninja::Manifest;
 
 use super::trial::Sources;
 use super::{Job, Revision, confine};
@@ -30,13 +33,18 @@ impl ScratchCopy {
             job.refine(&mut recipe)?;
         }
         let mirror = job.place.mirrored(&copy.folder, &job.revision.commit);
-        let outside = job.written_outside("");
+        let config = tree.configuration(project.config.as_deref())?;
+        let outside = job.built_outside(&written_by_steps(&tree.read(config)?));
         job.lay_out(Sources::Today, &outside, &mirror)?;
         let log = job.store.log("copy");
         let command = job.command(&recipe, &outside, &mirror)?;
-        match confine::run(command, &copy.folder, &log, &project.signal)? {
-            Ok(()) => Ok(copy),
-            Err(why) => Err(Error::Configure { what: "a copy of the work tree".into(), why, log }),
+        if let Err(why) = confine::run(command, &copy.folder, &log, &project.signal)? {
+            return Err(Error::Configure { what: "a copy of the work tree".into(), why, log });
+        }
+        let written = written_by_steps(&BuildTree::open(&mirror.build())?.read(config)?);
+        match written.into_iter().find(|path| !path.starts_with(&copy.folder)) {
+            Some(path) => Err(Error::Escapes { path }),
+            None => Ok(copy),
         }
     }
 
@@ -44,4 +52,15 @@ impl ScratchCopy {
     pub fn path(&self, original: &Path) -> PathBuf {
         self.folder.join(original.strip_prefix("/").unwrap_or(original))
     }
+}
+
+/// What the steps declare as their outputs, and what they copy or link.
+fn written_by_steps(manifest: &Manifest) -> Vec<PathBuf> {
+    let (dir, mut paths) = (manifest.build_dir(), Vec::new());
+    for step in manifest.edges().filter(|edge| !edge.is_phony()) {
+        paths.extend(step.outputs().iter().map(|&node| absolute(dir, manifest.path(node))));
+        let command = step.command().unwrap_or_default();
+        paths.extend(copies_in(command.as_encoded_bytes(), dir).into_iter().map(|(_, copy)| copy));
+    }
+    paths
 }

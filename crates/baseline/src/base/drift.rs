@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use super::recipe::Recipe;
 use super::trial::{Outcome, Sources};
 use super::{Job, Revision};
 use crate::error::Error;
@@ -51,6 +52,9 @@ impl Drift {
             }
             let today = job.trial(Sources::Today, &recipe)?;
             drift.add_entries(&job, &then, &today);
+            if then.failure.is_none() && today.failure.is_some() && project.configure.is_none() {
+                drift.add_needed_entries(&job, &recipe, &then, &today)?;
+            }
             drift.preset = recipe
                 .preset
                 .as_ref()
@@ -86,6 +90,27 @@ impl Drift {
             }
         }
         Ok(drift)
+    }
+
+    /// Adds the entries that only the earlier code makes in time, if today's configures with them.
+    fn add_needed_entries(
+        &mut self,
+        job: &Job<'_>,
+        recipe: &Recipe,
+        then: &Outcome,
+        today: &Outcome,
+    ) -> Result<(), Error> {
+        let mut helped = recipe.clone();
+        let left = job.unmatched(recipe, today).filter(|name| job.agrees(then, name));
+        let (edited, others): (Vec<_>, Vec<_>) = left.partition(|name| job.edited.contains(*name));
+        let left = [&edited[..], &others].concat();
+        let value = |name| job.cache.get(name).unwrap_or_default().to_owned();
+        helped.options.extend(left.iter().map(|&name| (name.to_owned(), value(name))));
+        if !left.is_empty() && job.trial(Sources::Today, &helped)?.failure.is_none() {
+            let named = if edited.is_empty() { others } else { edited };
+            self.defaults.extend(named.into_iter().map(Into::into));
+        }
+        Ok(())
     }
 
     fn add_entries(&mut self, job: &Job<'_>, then: &Outcome, today: &Outcome) {

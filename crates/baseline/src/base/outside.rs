@@ -20,7 +20,7 @@ pub(super) type Folders = BTreeMap<String, PathBuf>;
 impl Job<'_> {
     /// Those that the CMake code is seen to write to, or that a failed attempt's `log` names.
     pub(super) fn written_outside(&self, log: &str) -> Folders {
-        let is_written = |name: &str, path: &Path| {
+        self.outside(|path| {
             // CMake breaks its messages at spaces.
             let is_in_log = || {
                 let first_word = text::of(path).split(' ').next().map(str::to_owned);
@@ -28,9 +28,20 @@ impl Job<'_> {
                     log.lines().skip(1).any(|line| line.contains(&word) && !line.starts_with("-- "))
                 })
             };
+            !is_program(path) && is_in_log()
+        })
+    }
+
+    /// Those that the CMake code is seen to write to, or that hold one of the build's `outputs`.
+    pub(super) fn built_outside(&self, outputs: &[PathBuf]) -> Folders {
+        self.outside(|path| outputs.iter().any(|output| output.starts_with(path)))
+    }
+
+    fn outside(&self, is_written_too: impl Fn(&Path) -> bool) -> Folders {
+        let is_written = |name: &str, path: &Path| {
             name == "FETCHCONTENT_BASE_DIR"
                 || self.declarations.writes_through(name)
-                || !is_program(path) && is_in_log()
+                || is_written_too(path)
         };
         let (repository, build) = (self.place.repository(), self.place.build());
         let paths = self.cache.options().filter(|(_, entry)| !entry.value.contains(';'));

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use rocsift_syntax::text;
+
 use super::{Place, Snapshot};
 
 /// All that differs between the base's build and today's, sorted. Paths are absolute, and today's.
@@ -29,6 +31,10 @@ pub struct Dropped {
     pub needs: Vec<PathBuf>,
     /// The source and the destination of each file or folder that a step copied or linked.
     pub copies: Vec<(PathBuf, PathBuf)>,
+    /// The outputs of the steps that had another command.
+    pub commands: Vec<PathBuf>,
+    /// The folders that the configure step made and left empty.
+    pub folders: Vec<PathBuf>,
 }
 
 impl Dropped {
@@ -36,6 +42,8 @@ impl Dropped {
     pub fn extend(&mut self, more: Self) {
         self.needs.extend(more.needs);
         self.copies.extend(more.copies);
+        self.commands.extend(more.commands);
+        self.folders.extend(more.folders);
     }
 }
 
@@ -104,6 +112,12 @@ impl Snapshot {
         Dropped {
             needs: needs.into_iter().map(|name| place.path(name)).collect(),
             copies: copies.map(|(source, copy)| (place.path(source), place.path(copy))).collect(),
+            commands: self.steps.dropped_commands(&today.steps).map(|it| place.path(it)).collect(),
+            folders: self
+                .empty_folders
+                .difference(&today.empty_folders)
+                .map(|it| place.path(it))
+                .collect(),
         }
     }
 
@@ -112,7 +126,10 @@ impl Snapshot {
     /// `today`'s tree must still exist: a file that only the base lists is looked up there.
     pub fn compare(&self, today: &Self) -> Difference {
         let place = &today.place;
-        let mut steps = self.steps.compare(&today.steps, place);
+        let folders = self.empty_folders.iter().map(|name| place.path(name));
+        let gone = folders.filter(|folder| !folder.exists());
+        let gone: Vec<_> = gone.map(|folder| place.portable(&text::of(folder))).collect();
+        let mut steps = self.steps.compare(&today.steps, place, &gone);
         steps.extend(self.tests.compare_discoveries(&today.tests, place));
         steps.sort();
         steps.dedup_by(|a, b| a.output == b.output);
@@ -126,7 +143,7 @@ impl Snapshot {
         files.retain(|file| file.change != DifferenceKind::New || !was_built(file.path.clone()));
         files.sort();
 
-        let mut tests = self.tests.compare(&today.tests, place);
+        let mut tests = self.tests.compare(&today.tests, place, &gone);
         tests.sort();
         tests.dedup_by(|a, b| a.name == b.name);
         let (then, now) = (self.steps.gpu_targets(), today.steps.gpu_targets());

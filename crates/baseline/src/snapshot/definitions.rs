@@ -9,7 +9,7 @@ use rocsift_syntax::{cmake, secret, text};
 use serde::{Deserialize, Serialize};
 
 use super::compare::{DifferenceKind, StepChange, TestChange};
-use super::detail::describe;
+use super::detail::{describe, needs_folder};
 use super::place::Place;
 use super::written::Found;
 use crate::disk;
@@ -54,7 +54,22 @@ impl Definitions {
         self.discoveries.values_mut().for_each(|words| *words = concealed(words));
     }
 
-    pub(super) fn compare(&self, today: &Self, place: &Place) -> Vec<TestChange> {
+    /// `gone` are the folders that only the base's configure step makes.
+    pub(super) fn compare(&self, today: &Self, place: &Place, gone: &[String]) -> Vec<TestChange> {
+        let (then, now) = (self.setups(), today.setups());
+        let removed = self.tests.keys().filter(|name| !today.tests.contains_key(*name));
+        let removed: BTreeMap<_, _> =
+            removed.map(|it| (secret::conceal(it), it.as_str())).collect();
+        let lost_source = |definition: &[String]| {
+            let fixtures =
+                ["FIXTURES_REQUIRED", "FIXTURES_CLEANUP"].map(|it| items(definition, it));
+            let mut setups = fixtures.into_iter().flatten().flat_map(|fixture| {
+                let of = then.range((fixture, "")..).take_while(move |it| it.0 == fixture);
+                of.filter(|it| !now.contains(*it)).map(|&(_, test)| test)
+            });
+            let awaited = items(definition, "DEPENDS").find_map(|it| removed.get(it).copied());
+            setups.next().or(awaited).map(|it| place.restore(it))
+        };
         let change = |name: &String, new: &Vec<String>| {
             let detail = match self.tests.get(name) {
                 None => "the test is new".into(),
@@ -65,7 +80,10 @@ impl Definitions {
                 Some(_) if self.install != today.install && installs(new) => {
                     "the install rules changed".into()
                 }
-                Some(_) => return None,
+                Some(_) => match lost_source(new) {
+                    Some(source) => format!("{source} no longer runs before it"),
+                    None => needs_folder(new.iter().map(String::as_str), gone)?,
+                },
             };
             Some(TestChange { name: place.restore(name), detail })
         };
@@ -73,6 +91,14 @@ impl Definitions {
             .tests
             .iter()
             .flat_map(|(name, all)| all.iter().filter_map(|new| change(name, new)))
+            .collect()
+    }
+
+    /// Each fixture with each test that sets it up.
+    fn setups(&self) -> BTreeSet<(&str, &str)> {
+        let tests = self.tests.iter().flat_map(|(name, all)| all.iter().map(move |it| (name, it)));
+        tests
+            .flat_map(|(name, it)| items(it, "FIXTURES_SETUP").map(move |it| (it, &**name)))
             .collect()
     }
 
@@ -95,6 +121,13 @@ impl Definitions {
         };
         today.discoveries.iter().filter_map(change).collect()
     }
+}
+
+/// The items of a property.
+fn items<'d>(definition: &'d [String], property: &str) -> impl Iterator<Item = &'d str> {
+    let values =
+        definition.iter().filter_map(move |it| it.strip_prefix(property)?.strip_prefix(' '));
+    values.flat_map(|value| value.split(';'))
 }
 
 fn words(list: &[String]) -> Vec<&str> {

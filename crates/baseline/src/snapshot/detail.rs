@@ -46,6 +46,20 @@ fn quote(items: &[&str]) -> String {
     }
 }
 
+/// Says so if one of these words names one of the folders that are `gone`, or a file in it.
+pub(super) fn needs_folder<'w>(
+    mut words: impl Iterator<Item = &'w str>,
+    gone: &[String],
+) -> Option<String> {
+    let names = |word: &str, folder: &str| {
+        let mut ends = word.match_indices(folder).map(|(at, _)| &word[at + folder.len()..]);
+        ends.any(|rest| rest.is_empty() || rest.starts_with(['/', '"', '\'', ';', ':']))
+    };
+    gone.first()?;
+    let folder = words.find_map(|word| gone.iter().find(|folder| names(word, folder)))?;
+    Some(format!("the folder {folder} is no longer made"))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

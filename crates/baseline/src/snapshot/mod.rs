@@ -40,6 +40,8 @@ pub struct Snapshot {
     place: Place,
     steps: steps::Steps,
     pub(crate) files: files::Files,
+    #[serde(default)]
+    empty_folders: BTreeSet<String>,
     tests: definitions::Definitions,
     /// The first release stored values as they were.
     #[serde(default, rename = "concealed")]
@@ -97,6 +99,7 @@ impl Snapshot {
             steps: steps::Steps::capture(manifest, &place)?,
             tests: definitions::Definitions::capture(&found, manifest, config, &place)?,
             files,
+            empty_folders: found.empty_folders.iter().map(|path| place.name(path)).collect(),
             place,
             is_concealed: false,
         }

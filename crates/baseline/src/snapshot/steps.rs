@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::compare::{DifferenceKind, StepChange};
-use super::detail::describe;
+use super::detail::{describe, needs_folder};
 use super::place::{HASH, Place};
 use super::reach::Reach;
 use crate::disk;
@@ -144,10 +144,10 @@ impl Steps {
             .collect()
     }
 
-    pub(super) fn compare(&self, today: &Self, place: &Place) -> Vec<StepChange> {
-        let mut old: FxHashMap<&str, &Step> =
-            self.steps.iter().map(|step| (self.word(step.key), step)).collect();
-        let mut comparison = Comparison { base: self, today, known: FxHashMap::default() };
+    /// `gone` are the folders that only the base's configure step makes.
+    pub(super) fn compare(&self, today: &Self, place: &Place, gone: &[String]) -> Vec<StepChange> {
+        let mut old = self.by_key();
+        let mut comparison = Comparison { base: self, today, gone, known: FxHashMap::default() };
         let mut changes = Vec::new();
         let mut note = |steps: &Self, step: &Step, change, detail: &str| {
             changes.extend(steps.list(step.outputs).into_iter().map(|name| StepChange {
@@ -172,8 +172,7 @@ impl Steps {
 
     /// The names that a step needed or waited for, and that it no longer does `today`.
     pub(super) fn dropped_needs<'s>(&'s self, today: &Self) -> BTreeSet<&'s str> {
-        let now: FxHashMap<&str, &Step> =
-            today.steps.iter().map(|step| (today.word(step.key), step)).collect();
+        let now = today.by_key();
         let awaited = self.awaited.iter().filter(|it| !today.awaited.contains(*it));
         let (mut dropped, mut seen) =
             (BTreeSet::from_iter(awaited.map(String::as_str)), FxHashSet::default());
@@ -189,9 +188,23 @@ impl Steps {
         dropped
     }
 
+    /// The outputs of the steps that have another command `today`.
+    pub(super) fn dropped_commands<'s>(&'s self, today: &'s Self) -> impl Iterator<Item = &'s str> {
+        let now = today.by_key();
+        let changed = self.steps.iter().filter(move |step| {
+            let new = now.get(self.word(step.key)).and_then(|it| it.command);
+            step.command.zip(new).is_some_and(|(old, new)| self.list(old) != today.list(new))
+        });
+        changed.flat_map(|step| self.list(step.outputs))
+    }
+
     /// The source and the destination of each copy or link that is not made `today`.
     pub(super) fn dropped_copies(&self, today: &Self) -> impl Iterator<Item = &(String, String)> {
         self.copies.iter().filter(|copy| !today.copies.contains(copy))
+    }
+
+    fn by_key(&self) -> FxHashMap<&str, &Step> {
+        self.steps.iter().map(|step| (self.word(step.key), step)).collect()
     }
 
     fn word(&self, id: WordId) -> &str {
@@ -207,6 +220,7 @@ impl Steps {
 struct Comparison<'a> {
     base: &'a Steps,
     today: &'a Steps,
+    gone: &'a [String],
     known: FxHashMap<(ListId, ListId), Option<String>>,
 }
 
@@ -215,7 +229,8 @@ impl Comparison<'_> {
         let command = match (old.command, new.command) {
             (Some(old), Some(new)) => {
                 let (old, new) = (self.base.list(old), self.today.list(new));
-                (old != new).then(|| describe(&old, &new))
+                let changed = (old != new).then(|| describe(&old, &new));
+                changed.or_else(|| needs_folder(new.into_iter(), self.gone))
             }
             (None, None) => None,
             (None, Some(_)) => Some("the step gained a command".into()),

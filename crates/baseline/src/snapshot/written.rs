@@ -62,6 +62,7 @@ pub(super) struct Found {
     /// Those that the latest configure step is not seen to have written. CMake leaves a file alone
     /// if it is up to date, but also if it is no longer wanted.
     pub(super) untouched: FxHashSet<PathBuf>,
+    pub(super) empty_folders: Vec<PathBuf>,
     pub(super) install_scripts: Vec<PathBuf>,
     /// The scripts that ask a built program for its tests.
     pub(super) discoveries: Vec<PathBuf>,
@@ -112,13 +113,17 @@ impl Survey<'_> {
             });
         let all = in_build.chain(in_source).chain(outside.iter().flat_map(|it| self.walk(it)));
         all.fold(Found::default(), |mut found, (path, metadata)| {
+            if metadata.is_dir() {
+                found.empty_folders.push(path);
+                return found;
+            }
             found.named.extend(is_named(&path).then(|| path.clone()));
             found.untouched.extend((!times.is_of_last_configure(&metadata)).then(|| path.clone()));
             found.with(path)
         })
     }
 
-    /// The files and links under `root` that no step writes and that are no bookkeeping.
+    /// The files, links and empty folders under `root` that no step writes and that are no bookkeeping.
     fn walk(&self, root: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {
         let build = self.place.build();
         let walk = WalkDir::new(root).follow_root_links(false).sort_by_file_name().into_iter();
@@ -126,7 +131,12 @@ impl Survey<'_> {
             .filter_entry(move |entry| entry.path() == build || !is_bookkeeping_folder(entry))
             .flatten();
         entries
-            .filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink())
+            .filter(|entry| match entry.file_type() {
+                kind if kind.is_dir() => {
+                    entry.path().read_dir().is_ok_and(|mut it| it.next().is_none())
+                }
+                kind => kind.is_file() || kind.is_symlink(),
+            })
             .filter(|entry| !self.is_built_or_bookkeeping(entry.path()))
             .filter_map(|entry| Some((entry.path().to_owned(), entry.metadata().ok()?)))
     }

@@ -19,6 +19,7 @@ mod wrong_machine;
 
 use std::path::{Path, PathBuf};
 
+use rocsift_baseline::Error::Regeneration;
 use rocsift_report::Bundle;
 use rocsift_runner::{Listed, Options, StressOptions, StressReport};
 use rocsift_sys::SharedFolder;
@@ -102,7 +103,13 @@ fn into_bundle(
         Err(error) if bundle.run.signal.is_none() => {
             // Bad usage must not cost the user the results of an earlier run.
             let has_results = !bundle.results.is_empty();
-            if has_results || error.exit_status() != 2 || !earlier.restore().unwrap_or(false) {
+            // A project that does not configure is a verdict, which an earlier one must not hide.
+            let is_broken = matches!(error, Error::BuildTree(Regeneration { .. }));
+            if has_results
+                || is_broken
+                || error.exit_status() != 2
+                || !earlier.restore().unwrap_or(false)
+            {
                 bundle.run.errors.push(error.to_string());
                 // The first error is the one to report.
                 _ = bundle.write(&out);
