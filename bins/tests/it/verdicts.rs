@@ -117,3 +117,50 @@ fn a_low_limit_is_the_machines_fault() {
     );
     assert_has(&full.expect(3, &format!("{RUN} --all --arch none")), &["No space left on device"]);
 }
+
+/// A pytest suite of one file, in which `once(name)` is true only the first time.
+fn pytest(text: &str) -> Project {
+    let once = "import os, pytest\ndef once(name):\n    \
+                return not os.path.exists(f'.machine/{name}') and not os.mkdir(f'.machine/{name}')\n";
+    Project::with(&[("pytest.ini", "[pytest]\n"), ("test_a.py", &format!("{once}{text}"))])
+}
+
+#[test]
+fn a_retry_does_not_hide_what_a_shared_fixture_finds_at_its_end() {
+    rocsift_testkit::require!("pytest");
+    let flaky =
+        "def test_oom(pool):\n    if once('oom'): raise RuntimeError('HIP out of memory')\n";
+    for (scope, between) in [("module", ""), ("session", flaky)] {
+        let project = pytest(&format!(
+            "@pytest.fixture(scope='{scope}')\ndef pool():\n    live = []\n    yield live\n    assert not live\n\
+             def test_leaks(pool): pool.append(1)\n{between}def test_last(pool): pass\n"
+        ));
+        project.expect(1, &format!("{RUN} --all --retries 1"));
+    }
+}
+
+#[test]
+fn a_case_that_depends_on_a_flaky_one_still_runs() {
+    rocsift_testkit::require!("pytest");
+    let project = pytest(
+        "@pytest.mark.dependency()\ndef test_compile(): assert not once('compile')\n\
+         @pytest.mark.dependency(depends=['test_compile'])\ndef test_result(): assert False\n",
+    );
+    project.expect(1, &format!("{RUN} --all --retries 1"));
+    let expected = "test_a.py::test_compile=flaky test_a.py::test_result=failed";
+    assert_eq!(project.results("out"), expected);
+}
+
+#[test]
+fn shards_that_all_collect_nothing_make_no_green_merge() {
+    rocsift_testkit::require!("pytest");
+    let project = pytest("def test_one(): pass\n");
+    project.write("test_b.py", "def test_two(): pass\n");
+    for (filter, status) in [("one", 0), ("neither", 1)] {
+        project.write("pytest.ini", format!("[pytest]\naddopts = -k {filter}\n"));
+        for shard in [1, 2] {
+            project.expect(0, &format!("rocsift run --all --shard {shard}/2 --out out/{shard}"));
+        }
+        project.expect(status, "rocsift merge out/1 out/2 --out out-merged");
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! That every planned test has a result is the ledger's business.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
 use indexmap::IndexMap;
@@ -29,6 +29,10 @@ pub(crate) fn problems(ledger: &Ledger) -> Vec<(String, bool)> {
             Some((foreign(bundle, &what), true))
         }));
         problems.extend(of_lane(lane, &bundles).into_iter().map(|it| (it, lane.blocking)));
+        problems.extend(empty_suites(&bundles).into_iter().map(|(suite, blocks)| {
+            let what = format!("no shard collected a test of suite `{suite}` on {}", lane.name);
+            (what, blocks && lane.blocking)
+        }));
     }
     for entry in &ledger.entries {
         let lane = &ledger.lanes[entry.lane];
@@ -38,6 +42,18 @@ pub(crate) fn problems(ledger: &Ledger) -> Vec<(String, bool)> {
         );
     }
     problems
+}
+
+/// The suites in which every test was empty in some shard, each with whether it blocks.
+fn empty_suites<'b>(shards: &[&'b Bundle]) -> BTreeMap<&'b str, bool> {
+    let tests = || shards.iter().filter(|_| shards.len() > 1).flat_map(|it| &it.plan.tests);
+    let empty: BTreeSet<_> =
+        tests().filter(|it| it.empty).map(|it| (&it.suite, &it.name)).collect();
+    let mut suites: BTreeMap<_, _> = tests().map(|it| (it.suite.as_str(), it.blocking)).collect();
+    for test in tests().filter(|it| !empty.contains(&(&it.suite, &it.name))) {
+        suites.remove(test.suite.as_str());
+    }
+    suites
 }
 
 fn of_lane(lane: &Lane, bundles: &[&Bundle]) -> Vec<String> {

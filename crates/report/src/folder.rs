@@ -64,7 +64,12 @@ fn brought(dir: &Path, folder: &SharedFolder) -> Result<Vec<PathBuf>, Error> {
         names.extend(stored::ALL.map(Into::into));
     }
     if is_bundle && stored::is_merge(dir) {
-        names.extend(files::list(dir, logs::FOLDER)?);
+        // Each merged run has a folder there, with the logs of its build and its tests.
+        let is_copied = |log: &PathBuf| {
+            let is_of_test = log.parent().is_some_and(|folder| folder.ends_with("tests"));
+            log.iter().count() > 2 && (is_of_test || log.ends_with("build.log"))
+        };
+        names.extend(files::list(dir, logs::FOLDER)?.into_iter().filter(is_copied));
     }
     if is_bundle || is_ours(JOURNAL, "fingerprint") {
         names.extend([JOURNAL, BUILD_LOG].map(Into::into));
@@ -78,7 +83,7 @@ fn brought(dir: &Path, folder: &SharedFolder) -> Result<Vec<PathBuf>, Error> {
     Ok(names)
 }
 
-fn has_verdict(manifest: &Path) -> bool {
+pub(crate) fn has_verdict(manifest: &Path) -> bool {
     let document =
         rocsift_sys::read(manifest).ok().and_then(|it| serde_json::from_slice::<Value>(&it).ok());
     document.is_some_and(|it| it["green"].is_boolean())

@@ -57,6 +57,9 @@ pub struct PlannedTest {
     /// Whether filters turned out to leave out all its cases. It then needs no result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deselected: bool,
+    /// Whether it turned out to hold no case, in a suite that must have some.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub empty: bool,
 }
 
 impl PlannedTest {
@@ -81,6 +84,7 @@ impl PlannedTest {
             origin: None,
             blocking: true,
             deselected: false,
+            empty: false,
         }
     }
 

@@ -176,6 +176,8 @@ pub struct Outcome {
     pub(crate) is_explained: bool,
     /// Whether it turned out to hold no case.
     pub(crate) is_empty: bool,
+    /// Whether the cases before it may be the cause, so that a retry alone would prove nothing.
+    pub(crate) is_final: bool,
 }
 
 impl Outcome {
@@ -191,6 +193,7 @@ impl Outcome {
             cases: Vec::new(),
             is_explained: false,
             is_empty: false,
+            is_final: false,
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Context<'a> {
     pub patience: Option<Duration>,
     /// Stops the processes.
     pub cancel: Cancel,
+    /// Whether a case that fails may get another attempt.
+    pub(crate) retries: bool,
     /// Set for a fixture's set-up, whose background processes must outlive it.
     pub(crate) lingering: Option<Arc<Lingering>>,
     /// Set where the run notes what its tests use.
@@ -52,6 +54,7 @@ impl<'a> Context<'a> {
             scratch,
             patience: None,
             cancel: Cancel::default(),
+            retries: false,
             lingering: None,
             watch: None,
         }

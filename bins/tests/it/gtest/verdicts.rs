@@ -150,3 +150,27 @@ fn a_quarantined_case_does_not_excuse_a_leak() {
         gtest("A.fails A.passes", main, "[[quarantine]]\ntests = ['A.fails']").expect(status, RUN);
     }
 }
+
+#[test]
+fn a_failure_is_not_undone_by_a_namesake_or_by_the_run_that_tells_it_from_a_skip() {
+    for (cases, main, expected) in [
+        ("A.flaky A.flaky", "", "failed: A.flaky=failed"),
+        ("A.skips A.flaky", "silent", "failed: A.flaky=failed A.skips=skipped"),
+    ] {
+        let project = gtest(cases, main, "");
+        project.expect(1, RUN);
+        assert_eq!(project.cases("out"), expected);
+    }
+}
+
+#[test]
+fn under_lit_only_a_prefix_disables_a_case() {
+    rocsift_testkit::require!("lit");
+    let project = suite("lit", "A.DISABLED_fails A.XNACK_DISABLED_passes", "", "dir = 'build'");
+    let config = "import lit.formats, os\nconfig.name = 's'\nconfig.environment.update(os.environ)\n\
+                  config.test_format = lit.formats.GoogleTest('.', 'unit')\n";
+    project.write("build/lit.site.cfg.py", config);
+    project.expect(0, RUN);
+    assert_has(&project.results("out"), &["XNACK_DISABLED_passes=passed"]);
+    assert_eq!(project.usage()[0], 1);
+}

@@ -145,6 +145,7 @@ fn execute(
         records.save(project, &Ran { suites, jobs, watcher, report: &report, started });
     }
     record::deselect(bundle, &prepared, &report.deselected);
+    record::note_empty(bundle, &prepared, &report.empty);
     bundle.plan.tests.extend(prepared.settled.resolved());
     let unmatched = unmatched::warnings(project, &prepared.suites, &report.results).into_iter();
     unmatched.filter(|it| !prepared.plan.warnings.contains(it)).for_each(|it| project.warn(&it));

@@ -97,12 +97,7 @@ pub(super) fn add_plan(
 
 /// Notes the jobs that turned out to have no case which the filters keep.
 pub(super) fn deselect(bundle: &mut Bundle, prepared: &Prepared, jobs: &[usize]) {
-    let key = |&job: &usize| {
-        let rocsift_runner::Job { suite, test, .. } = prepared.jobs[job];
-        let listed = &prepared.suites.listed[suite];
-        let is_spared = prepared.jobs[job].only_suites.is_some();
-        ((&listed.spec.suite.name, &listed.inventory.tests[test].name), is_spared)
-    };
+    let key = |&job: &usize| (name_of(prepared, job), prepared.jobs[job].only_suites.is_some());
     let keys: BTreeMap<_, _> = jobs.iter().map(key).collect();
     for test in &mut bundle.plan.tests {
         let Some(&is_spared) = keys.get(&(&test.suite, &test.name)) else { continue };
@@ -111,6 +106,20 @@ pub(super) fn deselect(bundle: &mut Bundle, prepared: &Prepared, jobs: &[usize])
             test.reason = "the records of all the suites that it lists hold".into();
         }
     }
+}
+
+/// Notes the jobs that turned out to hold no case, so that a merge can tell an empty suite.
+pub(super) fn note_empty(bundle: &mut Bundle, prepared: &Prepared, jobs: &[usize]) {
+    let empty: BTreeSet<_> = jobs.iter().map(|&job| name_of(prepared, job)).collect();
+    for test in &mut bundle.plan.tests {
+        test.empty = empty.contains(&(&test.suite, &test.name));
+    }
+}
+
+fn name_of(prepared: &Prepared, job: usize) -> (&String, &String) {
+    let rocsift_runner::Job { suite, test, .. } = prepared.jobs[job];
+    let listed = &prepared.suites.listed[suite];
+    (&listed.spec.suite.name, &listed.inventory.tests[test].name)
 }
 
 fn planned(

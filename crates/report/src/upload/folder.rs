@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rocsift_sys::SharedFolder;
 
 use super::{ARCHIVE, MARKER, Store, jax};
+use crate::folder::has_verdict;
 use crate::{Error, files, stored};
 
 pub(super) struct Folder(pub(super) PathBuf);
@@ -34,7 +35,10 @@ impl Store for Folder {
         // The marker of an upload that left no list of its files vouches for them.
         let folder = SharedFolder::new(&self.0);
         if name == MARKER && folder.is_foreign(MARKER) {
-            let names = stored::ALL.into_iter().chain([ARCHIVE, jax::MANIFEST, MARKER]);
+            // Other tools leave such a marker too.
+            let is_bundle = has_verdict(&folder.path(stored::MANIFEST));
+            let reports = stored::ALL.into_iter().filter(|_| is_bundle);
+            let names = reports.chain([ARCHIVE, jax::MANIFEST, MARKER]);
             for name in names.filter(|name| folder.path(name).is_file()) {
                 folder.adopt(name).map_err(Error::writing(&folder.path(name)))?;
             }

@@ -252,3 +252,13 @@ fn the_output_never_replaces_what_a_merge_did_not_write() {
     assert_eq!(scratch.read("mine/logs/diary"), "kept");
     assert_eq!(json(&scratch, "in/1/manifest.json")["shard"]["index"], 2);
 }
+
+#[test]
+fn a_merge_that_lost_its_list_of_files_keeps_the_users_logs() {
+    let scratch = scratch_with(&[bundle([result("a", Status::Passed)])]);
+    merge_into(&scratch, &["in"], "out").unwrap();
+    scratch.sh("rm out/.rocsift-files");
+    scratch.write("out/logs/dmesg.txt", "mine");
+    merge_into(&scratch, &["in"], "out").unwrap();
+    assert_eq!(scratch.read("out/logs/dmesg.txt"), "mine");
+}

@@ -120,3 +120,10 @@ fn only_whole_bundles_and_their_own_files_are_sent() {
         assert!(send(&upload).unwrap_err().to_string().contains(problem), "{spoil}");
     }
 }
+
+#[test]
+fn another_tools_marker_vouches_for_no_file() {
+    let scratch = Scratch::with(&[("store/k/_SUCCESS", ""), ("store/k/results.json", "mine")]);
+    assert!(send(&scratch, &github_run(), |upload| upload.key = Some("k".into())).is_err());
+    assert_eq!(scratch.read("store/k/results.json"), "mine");
+}

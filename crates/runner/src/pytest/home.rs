@@ -62,6 +62,7 @@ impl Home {
             "shared": encode(&context.shared),
             "planned": context.tests.len(),
             "listed": adapter.files.len(),
+            "retries": context.retries,
             "reporter": is_reporter,
             "forks": context.watch.is_some() && !is_reporter && context.tests.len() > 1,
             "project": encode(&adapter.tree.project),

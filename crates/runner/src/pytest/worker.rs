@@ -21,6 +21,8 @@ enum Answer {
         status: Status,
         message: Option<String>,
         seconds: Option<f64>,
+        #[serde(default)]
+        is_final: bool,
     },
     Cases {
         cases: Vec<String>,
@@ -271,8 +273,8 @@ fn ended(end: End, log: &Log) -> Result<(), Error> {
 
 fn outcome(heard: Heard, log: Log) -> Result<Outcome, Error> {
     match heard {
-        Ok(Answer::Verdict { status, message, seconds }) => {
-            Ok(Outcome { message, seconds, ..Outcome::new(status, log) })
+        Ok(Answer::Verdict { status, message, seconds, is_final }) => {
+            Ok(Outcome { message, seconds, is_final, ..Outcome::new(status, log) })
         }
         Ok(_) => Err(Error::runner("pytest gave no verdict", &log)),
         Err(end) => {

@@ -10,7 +10,7 @@ use super::journal::Journal;
 use super::ledger::Emptiness;
 use super::scheduler::Assignment;
 use crate::gtest::CaseEnd;
-use crate::{Attempt, Error, Log, Outcome, Status, TestResult};
+use crate::{Attempt, Error, Fault, Log, Outcome, Status, TestResult};
 
 /// When an attempt began, by both clocks.
 pub(super) struct Began(SystemTime, Instant);
@@ -93,19 +93,22 @@ impl<'a> Executor<'_, 'a> {
             plan.set_blocking(job, &mut result, outcome.is_explained);
         }
         self.journal(|journal| journal.record(job, case, &mut result, &outcome.log));
-        let again = plan.retries(status, &result);
+        let again = plan.retries(status, &result) && !outcome.is_final;
         (self.run.observer)(if again {
             Event::Retrying(&result)
         } else {
             Event::Finished(&result)
         });
 
-        let is_poisoned = !status.is_good() && outcome.log.fault().is_some();
+        let fault = outcome.log.fault().filter(|_| !status.is_good());
         if ends_worker {
             assignment.worker = None;
-        } else if let Some(worker) = assignment.worker.take_if(|_| is_poisoned) {
-            // A fault poisons the process, so a bad end tells nothing new.
-            _ = worker.finish();
+        } else if let Some(worker) = assignment.worker.take_if(|_| fault.is_some()) {
+            // After a fault that sticks to the process, a bad end tells nothing new.
+            match fault.is_some_and(Fault::is_sticky) {
+                true => _ = worker.finish(),
+                false => self.finish_worker(worker),
+            }
         }
         if suspects_gpu {
             self.check_gpus(&assignment.lease.gpus);

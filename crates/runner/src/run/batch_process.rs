@@ -17,6 +17,8 @@ pub(super) struct BatchProcess<'p, 'r, 'a> {
     assignment: &'p Assignment<'a>,
     /// The cases of the batch that it has not reported.
     open: Option<HashSet<&'p str>>,
+    /// Those that have failed in it. Two cases may have one name.
+    failed: HashSet<String>,
     pub(super) gravest: Status,
     pub(super) suspects_gpu: bool,
     /// Whether watching it may have made its cases fail.
@@ -30,8 +32,16 @@ impl<'p, 'r, 'a> BatchProcess<'p, 'r, 'a> {
         batch: &'p Batch,
     ) -> Self {
         let open = batch.names.as_ref().map(|names| names.iter().map(String::as_str).collect());
-        let gravest = Status::Skipped;
-        Self { executor, assignment, open, gravest, suspects_gpu: false, is_disturbed: false }
+        let (failed, gravest) = (HashSet::new(), Status::Skipped);
+        Self {
+            executor,
+            assignment,
+            open,
+            failed,
+            gravest,
+            suspects_gpu: false,
+            is_disturbed: false,
+        }
     }
 
     fn with_cases(&self, change: impl FnOnce(&mut Cases)) {
@@ -40,7 +50,7 @@ impl<'p, 'r, 'a> BatchProcess<'p, 'r, 'a> {
         }
     }
 
-    pub(super) fn record(&mut self, case: CaseEnd) {
+    pub(super) fn record(&mut self, mut case: CaseEnd) {
         let Self { executor, assignment, .. } = *self;
         let (plan, job) = (executor.run.plan, assignment.lease.job);
         // A case that was not asked for belongs to another batch, unless it shows a failure.
@@ -48,6 +58,16 @@ impl<'p, 'r, 'a> BatchProcess<'p, 'r, 'a> {
         if !is_asked && case.status.is_good() || executor.is_cancelled() && !case.status.is_good() {
             return;
         }
+        if case.status.is_good() && self.failed.contains(&case.name) {
+            return;
+        }
+        self.with_cases(|it| {
+            if it.take_unclear(&case.name) && case.status == Status::Passed {
+                let why = "it failed beside the other cases of its suite, and passed alone";
+                (case.status, case.message) = (Status::Failed, Some(why.into()));
+            }
+        });
+        self.failed.extend((!case.status.is_good()).then(|| case.name.clone()));
         self.is_disturbed |= executor.is_excused(assignment, case.status);
         if self.is_disturbed && is_asked && !case.status.is_good() {
             return self.with_cases(|it| it.run_alone(&case.name));
@@ -91,7 +111,7 @@ impl<'p, 'r, 'a> BatchProcess<'p, 'r, 'a> {
                 self.record(CaseEnd { status: Status::Failed, ..case });
             } else if self.open.as_mut().is_none_or(|open| open.remove(&*case.name)) {
                 // Alone, its suite's verdict is its own.
-                self.with_cases(|it| it.run_alone(&case.name));
+                self.with_cases(|it| it.clarify(case.name));
             }
         }
         let Some(open) = &self.open else {

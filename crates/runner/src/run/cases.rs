@@ -1,7 +1,7 @@
 //! The account of one GoogleTest program: its cases, their results, and which are still to run.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, VecDeque};
+use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use rocsift_inventory::Share;
@@ -20,6 +20,8 @@ pub(super) struct Cases {
     backlog: Backlog,
     /// The cases that each get a process of their own.
     alone: VecDeque<usize>,
+    /// Those of them that did not pass, and run again only to tell a failure from a skip.
+    unclear: HashSet<String>,
     /// How many batches are running.
     running: usize,
     /// One attempt for each process.
@@ -48,6 +50,7 @@ impl Cases {
             positions: HashMap::new(),
             backlog: Backlog::default(),
             alone: VecDeque::new(),
+            unclear: HashSet::new(),
             running: 1,
             processes: Vec::new(),
             trouble: None,
@@ -133,6 +136,15 @@ impl Cases {
     pub(super) fn run_alone(&mut self, name: &str) {
         let position = self.position(name);
         self.alone.push_back(position);
+    }
+
+    pub(super) fn clarify(&mut self, name: String) {
+        self.run_alone(&name);
+        self.unclear.insert(name);
+    }
+
+    pub(super) fn take_unclear(&mut self, name: &str) -> bool {
+        self.unclear.remove(name)
     }
 
     pub(super) fn put_back(&mut self, names: &[String]) {

@@ -208,7 +208,7 @@ impl<'r, 'a> Executor<'r, 'a> {
     }
 
     /// Lets an idle worker end.
-    fn finish_worker(&self, worker: OpenWorker<'a>) {
+    pub(super) fn finish_worker(&self, worker: OpenWorker<'a>) {
         let suite = worker.placement.suite;
         if !self.must_drop(&worker) {
             self.checked(suite, worker.finish());

@@ -130,6 +130,7 @@ impl<'a> Ledger<'a> {
             for case in 0..self.accounts[job].results.len() {
                 self.excuse(job, case, Status::NotRun, reason);
             }
+            report.empty.extend(self.counts_as_empty(job).then_some(job));
             if self.accounts[job].emptiness.is_some_and(|why| why != Emptiness::NoneCollected) {
                 report.deselected.push(job);
                 continue;
@@ -162,16 +163,18 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    fn counts_as_empty(&self, job: usize) -> bool {
+        let is_empty = |why| matches!(why, Emptiness::NoneCollected | Emptiness::Deselected);
+        self.accounts[job].emptiness.is_some_and(is_empty) && !self.plan.suite(job).allow_empty
+    }
+
     fn check_for_emptiness(&mut self) {
         let jobs = || self.plan.jobs.iter().zip(&self.accounts);
         let mut found = Vec::new();
         for (index, listed) in self.plan.suites.iter().enumerate() {
-            let of_suite = jobs().filter(|(job, _)| job.suite == index);
-            let empty = of_suite.filter(|(_, it)| {
-                it.emptiness
-                    .is_some_and(|why| !matches!(why, Emptiness::NoneMatched | Emptiness::Spared))
-            });
-            if empty.count() == listed.inventory.tests.len().max(1) && !listed.suite.allow_empty {
+            let of_suite = self.plan.jobs.iter().enumerate().filter(|(_, job)| job.suite == index);
+            let empty = of_suite.filter(|&(job, _)| self.counts_as_empty(job)).count();
+            if empty == listed.inventory.tests.len().max(1) {
                 let message = "no test was collected; check its arguments, or set `allow-empty`";
                 let error = Error::runner(message, &crate::Log::default());
                 found.push(Problem::new(Some(listed.suite), error));

@@ -162,6 +162,7 @@ impl<'a> Run<'a> {
             shared: self.scratch.join(suite.to_string()),
             patience: plan.limit(listed.suite).map(patience),
             cancel: plan.options.cancel.clone(),
+            retries: plan.options.retries > 0,
             ..Context::new(listed.suite, &plan.tests[suite], scratch)
         }
     }

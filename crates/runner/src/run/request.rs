@@ -254,6 +254,8 @@ pub struct Report {
     pub results: Vec<TestResult>,
     /// The jobs that have no result, because filters left out all their cases.
     pub deselected: Vec<usize>,
+    /// The jobs that hold no case which the suite's own filters keep. A suite of only such fails.
+    pub empty: Vec<usize>,
     /// Trouble that no single result shows.
     pub problems: Vec<Problem>,
     /// The signal that stopped the run.

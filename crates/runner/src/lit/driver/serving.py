@@ -137,7 +137,8 @@ class Server:
 
     def cases(self) -> Answer:
         """The cases of a GoogleTest program."""
-        listed = self.start(["--gtest_list_tests", "--gtest_filter=-*DISABLED_*"], stdout=subprocess.PIPE)
+        enabled = "--gtest_filter=-DISABLED_*:*/DISABLED_*:*.DISABLED_*"
+        listed = self.start(["--gtest_list_tests", enabled], stdout=subprocess.PIPE)
         if listed.returncode:
             show(listed.stdout)
             return {"code": "FAIL", "failure": True, "exit": listed.returncode}

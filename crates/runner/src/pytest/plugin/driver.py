@@ -28,6 +28,7 @@ class Driver:
         self.cases: dict[int, dict[str, pytest.Item]] = {}
         self.reports: list[pytest.TestReport] = []
         self.teardown_errors: list[str] = []
+        self.last_file: Path | None = None
         # The failures that pytest has counted from reports, and that rocsift therefore knows.
         self.known_failures = 0
 
@@ -105,6 +106,7 @@ class Driver:
         if item is None:
             return verdict("not-run", "its node id differs from one pytest process to the next")
         self.shared.note_case(item, None)
+        is_first, self.last_file = self.last_file != item.path, item.path
         if culprit := self.dependencies.prepare(item):
             return verdict("not-run", f"it depends on {culprit}, which failed in its process")
         self.tear_down(session, item)
@@ -114,7 +116,13 @@ class Driver:
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         seconds = time.monotonic() - started
         self.shared.note_case(item, self.reports)
-        return {**judge(self.reports), "seconds": seconds}
+        # The fixtures of its class or file have ended with it, and those served other cases too.
+        is_final = (
+            not is_first
+            and following.parent is not item.parent
+            and any(report.failed and report.when == "teardown" for report in self.reports)
+        )
+        return {**judge(self.reports), "seconds": seconds, "is_final": is_final}
 
     def tear_down(self, session: pytest.Session, item: pytest.Item | None) -> None:
         """Ends the fixtures that were kept for a case that did not come."""

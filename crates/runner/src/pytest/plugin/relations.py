@@ -40,16 +40,22 @@ class Dependencies:
 
     def prepare(self, item: pytest.Item) -> str | None:
         """Runs, unreported, what a case depends on and this process has not run. Returns the one
-        that failed here, if no other process knows it to fail."""
+        that failed here, if no other process knows it to fail.
+
+        One that has failed may yet pass its retry, so with retries no case is skipped for it.
+        """
         self.has_run.add(item)
         for needed in list(self.needed_by(item)):
-            if needed in self.has_run or self.is_known_bad(needed, item):
+            is_bad = self.is_known_bad(needed, item)
+            is_retried = is_bad and self.shared.retries
+            if (is_bad or needed in self.has_run) and not is_retried:
                 continue
             if culprit := self.prepare(needed):
                 return culprit
             item.session._setupstate.teardown_exact(needed)
             if any(report.failed for report in runtestprotocol(needed, log=False, nextitem=item)):
-                return None if self.is_known_bad(needed, item) else needed.nodeid
+                is_settled = self.is_known_bad(needed, item) and not self.shared.retries
+                return None if is_settled else needed.nodeid
         return None
 
     def is_known_bad(self, needed: pytest.Item, item: pytest.Item) -> bool:

@@ -22,6 +22,7 @@ class Shared:
         # How many files the run has, and how many the suite.
         self.planned: int = request["planned"]
         self.listed: int = request["listed"]
+        self.retries: bool = request["retries"]
         self.name = uuid.uuid4().hex
         self.keeps_reports = False
         (self.folder / "loaded").mkdir(parents=True, exist_ok=True)
