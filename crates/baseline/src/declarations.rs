@@ -37,6 +37,8 @@ const READERS: &[&str] = &[
 #[derive(Default)]
 pub(crate) struct Declarations {
     writers: FxHashMap<String, Vec<Writer>>,
+    /// The patterns of the cache entries whose names are partly computed.
+    computed: Vec<String>,
     /// Variables that take their first value from `NAME_INIT`.
     initialised: FxHashSet<String>,
     sets_flags_in_environment: bool,
@@ -107,6 +109,12 @@ impl Declarations {
             (command, [name, ..]) if !READERS.contains(&command) => (name, Writer::default()),
             _ => return,
         };
+        if let (Some((start, _)), Some((_, end))) = (name.split_once("${"), name.rsplit_once('}'))
+            && args.contains(&"CACHE")
+            && !(start.is_empty() && end.is_empty())
+        {
+            self.computed.push(format!("{start}*{end}"));
+        }
         self.writers.entry((*name).to_owned()).or_default().push(writer);
     }
 
@@ -125,6 +133,7 @@ impl Declarations {
         if is_toolchain(name) {
             return !entry.value.is_empty()
                 && !self.initialised.contains(name)
+                && !self.computed.iter().any(|pattern| text::fits(pattern, name))
                 && !self.sets_flags_in_environment;
         }
         writers.iter().any(|writer| writer.may_have_declared(entry))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rocsift_inventory::{Capabilities, Use, absolute};
-use rocsift_syntax::kinds::is_c_family;
+use rocsift_syntax::kinds::{is_c_family, is_shared_library};
 use rocsift_syntax::text::{self, ARGUMENT, TEMPORARY, UNKNOWN, file_name};
 
 use crate::globs::folder_of;
@@ -202,6 +202,12 @@ impl Reader {
             Some(false) if path.as_os_str() == scope.file.as_os_str() => {}
             Some(false) if self.is_ours(&path) => {
                 scope.uses.extend(self.behind_link(&path).map(Use::Path));
+                // A library that is checked in may need others, which then lie beside it.
+                if let Some(folder) =
+                    path.parent().filter(|_| !is_output && is_shared_library(&path))
+                {
+                    scope.uses.push(Use::maybe(glob_in(folder, "*.so{,.*}")));
+                }
                 if fate == Fate::Handed && !(scope.around.knows_includes && is_c_family(&path)) {
                     self.follow(scope, &path, is_output);
                 }

@@ -1,6 +1,6 @@
 //! What becomes of a program and of each case.
 
-use super::{RUN, ctest, gtest};
+use super::{RUN, ctest, gtest, suite};
 use crate::project::assert_has;
 
 #[test]

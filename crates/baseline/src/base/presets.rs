@@ -76,7 +76,11 @@ pub(super) fn choose(source: &Path, job: &Job<'_>) -> Option<Choice> {
             binary_dir.is_some_and(|dir| dir.canonicalize().is_ok_and(|dir| dir == place.build()));
         let is_likely =
             is_here || all_fit && fitting > 0 || choice.is_changed && (all_fit || fitting > 0);
-        is_likely.then_some(((is_here, all_fit, fitting, choice.is_changed), choice))
+        // Of two that both fit, the one that has not changed would hide the change.
+        is_likely.then_some((
+            (is_here, all_fit, all_fit && choice.is_changed, fitting, choice.is_changed),
+            choice,
+        ))
     };
     let (_, best) = today.into_iter().filter_map(rank).max_by_key(|(rank, _)| *rank)?;
     (best.is_changed || !best.today.environment.is_empty()).then_some(best)

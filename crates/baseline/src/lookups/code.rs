@@ -111,19 +111,15 @@ impl<'a> Code<'a> {
         joined.take(MOST_VALUES).collect()
     }
 
-    /// `None` if nothing is known of the variable. One in lower case is taken to be its file's own.
+    /// `None` if nothing is known of the variable. One in lower case is its file's own, if that sets it.
     fn values(&self, place: Place<'a>, name: &str, depth: usize) -> Option<Vec<String>> {
         let is_global = !name.contains(|c: char| c.is_ascii_lowercase());
         let at = |positions: Option<&Vec<usize>>| -> Vec<_> {
             positions.into_iter().flatten().map(|&position| self.statements[position]).collect()
         };
+        let mut setters = at(self.setters.get(name));
+        setters.retain(|(there, _)| there.function.is_none() || there.function == place.function);
         let mut words: Vec<(Place<'a>, String)> = Vec::new();
-        for (there, statement) in at(self.setters.get(name)) {
-            let is_in_scope = there.function.is_none() || there.function == place.function;
-            if is_in_scope && (is_global || there.script == place.script) {
-                words.extend(assigned(statement).into_iter().map(|word| (there, word)));
-            }
-        }
         if let Some([function, parameters @ ..]) = place.function.map(|it| it.args.as_slice()) {
             let position = parameters.iter().position(|parameter| parameter == name);
             for (there, call) in at(self.calls.get(function.to_ascii_lowercase().as_str())) {
@@ -135,8 +131,20 @@ impl<'a> Code<'a> {
                 words.extend(given.into_iter().flatten().map(|word| (there, word.clone())));
             }
         }
+        if !is_global && (!words.is_empty() || setters.iter().any(|it| it.0.script == place.script))
+        {
+            setters.retain(|(there, _)| there.script == place.script);
+        }
+        for (there, statement) in setters {
+            words.extend(assigned(statement).into_iter().map(|word| (there, word)));
+        }
+        // A statement may build on what the variable held before.
         let own = format!("${{{name}}}");
-        words.retain(|(_, word)| !word.contains(&own));
+        let built: Vec<_> = words.extract_if(.., |(_, word)| word.contains(&own)).collect();
+        let built = built.iter().filter(|(_, word)| *word != own).flat_map(|(there, word)| {
+            words.iter().map(|(_, earlier)| (*there, word.replace(&own, earlier)))
+        });
+        words.extend(Vec::from_iter(built.take(MOST_VALUES)));
         let values = words.iter().flat_map(|(there, word)| self.expand(*there, word, depth));
         (!words.is_empty() && depth <= MOST_DEPTH).then(|| values.take(MOST_VALUES).collect())
     }
@@ -146,7 +154,12 @@ fn variable_set_by(statement: &Statement) -> Option<&str> {
     let args = statement.args.as_slice();
     match (statement.command.as_str(), args) {
         ("set" | "foreach" | "get_filename_component" | "find_file", [name, ..]) => Some(name),
-        ("list", [verb, name, ..]) if verb == "APPEND" => Some(name),
+        ("list" | "string", [verb, name, ..]) if verb == "APPEND" || verb == "PREPEND" => {
+            Some(name)
+        }
+        ("list", [verb, name, ..]) if verb == "TRANSFORM" => {
+            Some(after(args, "OUTPUT_VARIABLE").next().unwrap_or(name))
+        }
         ("list", [verb, _, .., name]) if takes_items(verb) => Some(name),
         ("file", [verb, name, ..]) if verb.starts_with("GLOB") => Some(name),
         ("string", [verb, name, ..]) if verb == "CONCAT" => Some(name),
@@ -184,7 +197,28 @@ fn assigned(statement: &Statement) -> Vec<String> {
             .collect()
     };
     match (statement.command.as_str(), args) {
-        ("file", _) => globbed(args),
+        ("file", _) => {
+            let base = after(args, "RELATIVE").next();
+            let relative = |pattern: String| match base.map(|it| pattern.strip_prefix(it.as_str()))
+            {
+                None => pattern,
+                Some(Some(rest)) => rest.trim_start_matches('/').to_owned(),
+                Some(None) => format!("**/{}", pattern.rsplit('/').next().unwrap_or_default()),
+            };
+            globbed(args).into_iter().map(relative).collect()
+        }
+        ("list", [verb, list, action, rest @ ..]) if verb == "TRANSFORM" => match (&**action, rest)
+        {
+            ("PREPEND", [start, ..]) => vec![format!("{start}${{{list}}}")],
+            ("APPEND", [end, ..]) => vec![format!("${{{list}}}{end}")],
+            _ => vec![UNKNOWN.into()],
+        },
+        ("string", [verb, name, parts @ ..]) if verb == "APPEND" => {
+            vec![format!("${{{name}}}{}", parts.concat())]
+        }
+        ("string", [verb, name, parts @ ..]) if verb == "PREPEND" => {
+            vec![format!("{}${{{name}}}", parts.concat())]
+        }
         ("list", [verb, list, ..]) if takes_items(verb) => vec![format!("${{{list}}}")],
         ("list", _) => args[2..].to_vec(),
         ("string", _) => vec![args[2..].concat()],

@@ -266,6 +266,24 @@ mod tests {
     }
 
     #[test]
+    fn follows_lists_that_are_relative_transformed_or_set_elsewhere() {
+        for (sets, path) in [
+            ("file(GLOB all RELATIVE ${CMAKE_SOURCE_DIR}/k ${CMAKE_SOURCE_DIR}/k/*.h)", "k/${one}"),
+            ("set(all a.h)\nlist(TRANSFORM all PREPEND k/)", "${one}"),
+            ("set(all k/a)\nstring(APPEND all .h)", "${one}"),
+            ("include(files.cmake)", "${one}"),
+        ] {
+            let code =
+                format!("{sets}\nforeach(one ${{all}})\nfile(READ {path} text)\nendforeach()");
+            let listed = if sets.contains("include") { "set(all k/a.h)" } else { "" };
+            let dir = Scratch::with(&[("CMakeLists.txt", &code), ("files.cmake", listed)]);
+            let lookups = Lookups::of(&[dir.path("CMakeLists.txt"), dir.path("files.cmake")], &[]);
+            assert!(lookups.reads(&dir.path("k/a.h")), "{sets}");
+            assert!(!lookups.reads(&dir.path("other/b.h")), "{sets}");
+        }
+    }
+
+    #[test]
     fn follows_variables_loops_and_parameters() {
         let top = "set(header ${CMAKE_CURRENT_SOURCE_DIR}/include/version.h)
             version_of(${header} unused.h)

@@ -141,6 +141,7 @@ impl Snapshot {
         };
         let mut files = self.files.compare(&today.files, place);
         files.retain(|file| file.change != DifferenceKind::New || !was_built(file.path.clone()));
+        files.extend(self.tests.compare_install_rules(&today.tests, place));
         files.sort();
 
         let mut tests = self.tests.compare(&today.tests, place, &gone);

@@ -8,12 +8,14 @@ use rocsift_ninja::Manifest;
 use rocsift_syntax::{cmake, secret, text};
 use serde::{Deserialize, Serialize};
 
-use super::compare::{DifferenceKind, StepChange, TestChange};
+use super::compare::{DifferenceKind, FileChange, StepChange, TestChange};
 use super::detail::{describe, needs_folder};
 use super::place::Place;
 use super::written::Found;
 use crate::disk;
 use crate::error::Error;
+
+const INSTALL_RULES: &str = "the install rules changed";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Definitions {
@@ -23,6 +25,12 @@ pub(super) struct Definitions {
     discoveries: BTreeMap<String, Vec<String>>,
     /// A digest of the install rules.
     install: String,
+    /// One of the components that they belong to. The first release stored none.
+    #[serde(default)]
+    components: Option<String>,
+    /// The time limit of the tests that have none of their own. The first release stored none.
+    #[serde(default)]
+    timeout: Option<String>,
 }
 
 impl Definitions {
@@ -44,7 +52,11 @@ impl Definitions {
                     .insert(definition(&test, place));
             }
         }
-        Ok(Self { tests, discoveries, install: install_digest(&found.install_scripts, place) })
+        let (install, components) = install_digests(&found.install_scripts, place);
+        let settings = disk::text(&manifest.build_dir().join("DartConfiguration.tcl"));
+        let timeout = settings.lines().find_map(|line| line.strip_prefix("TimeOut:"));
+        let timeout = Some(timeout.unwrap_or_default().trim().to_owned());
+        Ok(Self { tests, discoveries, install, components: Some(components), timeout })
     }
 
     pub(super) fn conceal(&mut self) {
@@ -77,8 +89,13 @@ impl Definitions {
                     let gone = old.iter().find(|old| !today.tests[name].contains(*old));
                     gone.map_or("the test is new".into(), |old| describe(&words(old), &words(new)))
                 }
-                Some(_) if self.install != today.install && installs(new) => {
-                    "the install rules changed".into()
+                Some(_) if self.installs_unlike(today) && installs(new) => INSTALL_RULES.into(),
+                Some(_)
+                    if self.timeout.is_some()
+                        && self.timeout != today.timeout
+                        && items(new, "TIMEOUT").next().is_none() =>
+                {
+                    "the default time limit changed".into()
                 }
                 Some(_) => match lost_source(new) {
                     Some(source) => format!("{source} no longer runs before it"),
@@ -92,6 +109,21 @@ impl Definitions {
             .iter()
             .flat_map(|(name, all)| all.iter().filter_map(|new| change(name, new)))
             .collect()
+    }
+
+    /// A change to the script that installs the project, for whatever runs that.
+    pub(super) fn compare_install_rules(&self, today: &Self, place: &Place) -> Option<FileChange> {
+        self.installs_unlike(today).then(|| FileChange {
+            path: place.build().join("cmake_install.cmake"),
+            change: DifferenceKind::Changed,
+            packaging: true,
+            detail: INSTALL_RULES.into(),
+        })
+    }
+
+    fn installs_unlike(&self, today: &Self) -> bool {
+        self.install != today.install
+            || self.components.is_some() && self.components != today.components
     }
 
     /// Each fixture with each test that sets it up.
@@ -188,18 +220,25 @@ fn discoveries(
         .collect()
 }
 
-fn install_digest(scripts: &[PathBuf], place: &Place) -> String {
-    let rules: BTreeSet<String> = scripts
-        .iter()
-        .flat_map(|script| cmake::statements(&disk::text(script)))
-        .filter(|statement| !["if", "endif"].contains(&statement.command.as_str()))
-        .map(|statement| place.portable(&statement.args.join(" ")))
-        // Each new folder brings a script that installs nothing.
-        .filter(|rule| {
-            !rule.ends_with("/cmake_install.cmake") && !rule.contains("install_local_manifest")
-        })
-        .collect();
-    disk::digest(Vec::from_iter(rules).join("\n"))
+/// A digest of the rules, and one of the rules with their components.
+fn install_digests(scripts: &[PathBuf], place: &Place) -> (String, String) {
+    let (mut rules, mut placed, mut component) = (BTreeSet::new(), BTreeSet::new(), String::new());
+    for statement in scripts.iter().flat_map(|script| cmake::statements(&disk::text(script))) {
+        let rule = place.portable(&statement.args.join(" "));
+        match statement.command.as_str() {
+            "if" if rule.starts_with("CMAKE_INSTALL_COMPONENT STREQUAL") => component = rule,
+            "if" | "endif" => {}
+            // Each new folder brings a script that installs nothing.
+            _ if rule.ends_with("/cmake_install.cmake")
+                || rule.contains("install_local_manifest") => {}
+            _ => {
+                placed.extend(rule.starts_with("INSTALL ").then(|| format!("{component} {rule}")));
+                rules.insert(rule);
+            }
+        }
+    }
+    let digest = |lines| disk::digest(Vec::<String>::from_iter(lines).join("\n"));
+    (digest(rules), digest(placed))
 }
 
 /// Whether a test's command seems to install or package the project.

@@ -116,3 +116,16 @@ fn a_changed_preset() {
     }
     assert!(repo.tree().preset_files().contains(&repo.dir.path("CMakePresets.json")));
 }
+
+#[test]
+fn a_changed_preset_outranks_a_sibling_that_now_fits_better() {
+    require_tools!();
+    let presets = r#"{"version": 3, "configurePresets": [
+        {"name": "ci", "binaryDir": "build", "cacheVariables": {"V": "OFF", "A": "1"}},
+        {"name": "full", "binaryDir": "build", "cacheVariables": {"V": "ON", "A": "1"}}]}"#;
+    let lists = plain("option(V \"\" ON)\nadd_test(t true ${V})");
+    let mut repo = Repo::new(&lists, &[("CMakePresets.json", presets)]);
+    repo.edit("CMakePresets.json", r#""V": "OFF", "#, "");
+    repo.build = repo.dir.path("build");
+    assert_eq!(repo.configure("--preset ci").difference(), FLIPPED);
+}

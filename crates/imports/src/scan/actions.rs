@@ -91,7 +91,9 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
         | ("pyopencl" | "cuda", "Program") => Verb::Compile,
         ("torch", "load") if dotted.contains("cpp_extension") => Verb::Compile,
         ("urllib", "urlopen" | "urlretrieve") => Verb::Fetch,
-        ("argparse", "FileType") => Verb::OpenLater,
+        ("argparse", "FileType") | ("jinja2", "PackageLoader") | ("mako", "TemplateLookup") => {
+            Verb::OpenLater
+        }
         (
             "json" | "pickle" | "cloudpickle" | "marshal" | "yaml" | "toml" | "tomllib" | "tomli",
             _,
@@ -104,7 +106,10 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
         }
         ("tarfile", "TarFile") => Verb::Open(Some(1)),
         ("shutil", "make_archive") | ("py_compile" | "compileall", _) => Verb::OpenLater,
-        ("os", "exists" | "isfile" | "getsize" | "stat" | "chdir" | "symlink" | "link")
+        (
+            "os",
+            "exists" | "isfile" | "isdir" | "getsize" | "stat" | "chdir" | "symlink" | "link",
+        )
         | (
             "os",
             "lexists" | "islink" | "lstat" | "access" | "readlink" | "getmtime" | "samefile",

@@ -235,7 +235,11 @@ impl<'a> Walker<'a> {
                 self.value(receiver);
                 Values::unknown()
             }
-            ("iterdir" | "walk" | "exists" | "is_file" | "stat" | "lstat" | "read_bytes", [])
+            (
+                "iterdir" | "walk" | "exists" | "is_file" | "is_dir" | "stat" | "lstat"
+                | "read_bytes",
+                [],
+            )
             | ("open" | "read_text", _) => {
                 let paths = self.value(receiver);
                 self.act_on_each(&paths, Action::Open);
@@ -246,10 +250,6 @@ impl<'a> Walker<'a> {
                 let paths = self.value(path);
                 self.act_on_each(&paths, Action::Open);
                 self.value(receiver);
-                Values::unknown()
-            }
-            ("is_dir", []) => {
-                self.visit_expr(receiver);
                 Values::unknown()
             }
             ("endswith", [ending]) => {

@@ -180,6 +180,7 @@ impl Flags {
             | b"-Werror=most"
             | b"-Werror=comment"
             | b"-Werror=comments"
+            | b"-Werror=undef"
             | b"-Werror=misleading-indentation" => self.strict_layout = true,
             b"-MD" | b"-MMD" => self.writes_depfile = true,
             b"-I-" | b"--include-barrier" | b"-traditional-cpp" | b"-traditional" => {

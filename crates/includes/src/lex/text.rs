@@ -17,6 +17,8 @@ pub(crate) struct LiveText {
     sections: Vec<Section>,
     /// The compiler would reject the file whichever branches are live.
     pub malformed: bool,
+    /// Whether a warning may fail the build.
+    strict: bool,
 }
 
 #[derive(Default)]
@@ -41,7 +43,7 @@ impl LiveText {
         dialect: Dialect,
         live: &FxHashSet<u32>,
     ) -> Vec<Range<usize>> {
-        let Self { sections, malformed } = Self::read(bytes, dialect, true, false);
+        let Self { sections, malformed, .. } = Self::read(bytes, dialect, true, false);
         let pairs = sections.windows(2).filter(|_| !malformed);
         let dead = pairs.filter(|pair| pair[0].branch != 0 && !live.contains(&pair[0].branch));
         dead.map(|pair| pair[0].line + 1..pair[1].line).collect()
@@ -92,7 +94,8 @@ impl LiveText {
         writer.write(written, source.text.len(), &mut section.text);
         sections.push(section);
         let unbalanced = nesting.broken || !nesting.open.is_empty();
-        Self { sections, malformed: scanner.unterminated || writer.bad_comment || unbalanced }
+        let malformed = scanner.unterminated || writer.bad_comment || unbalanced;
+        Self { sections, malformed, strict: writer.strict }
     }
 
     /// Whether both have the same conditionals, so that the same branches are live in both.
@@ -118,8 +121,19 @@ impl LiveText {
         let mut hasher = Xxh3Default::new();
         // For each open conditional, whether one of its branches was undecided.
         let mut undecided = Vec::new();
+        // For each, whether it stands in live text.
+        let (mut evaluated, mut was_live) = (Vec::new(), true);
         for section in &self.sections {
             let live = find(taken, section.branch);
+            match section.role {
+                Some(Role::Opens) => evaluated.push(was_live),
+                Some(Role::Closes) => _ = evaluated.pop(),
+                _ => {}
+            }
+            was_live = live.is_some();
+            if self.strict && evaluated.last() == Some(&true) {
+                section.valued_macros().for_each(|name| hasher.update(name));
+            }
             match section.role {
                 Some(Role::Opens) => undecided.push(false),
                 Some(Role::Closes) if undecided.pop() == Some(true) => hasher.update(b"\n#endif\n"),
@@ -157,6 +171,17 @@ fn find(taken: &[Taken], branch: u32) -> Option<Taken> {
 }
 
 impl Section {
+    /// The macros whose values its condition takes. `-Wundef` objects to one that is not defined.
+    fn valued_macros(&self) -> impl Iterator<Item = &[u8]> {
+        let (keyword, condition) = identifier(&self.directive);
+        let condition = if matches!(keyword, b"if" | b"elif") { condition } else { b"" };
+        let words = condition.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_');
+        let mut previous: &[u8] = b"";
+        words.filter(|word| word.first().is_some_and(|it| !it.is_ascii_digit())).filter(
+            move |&word| std::mem::replace(&mut previous, word) != b"defined" && word != b"defined",
+        )
+    }
+
     fn words(&self) -> impl Iterator<Item = &[u8]> {
         self.text.split(|&byte| byte == b' ').filter(|word| !word.is_empty())
     }

@@ -25,9 +25,9 @@ struct Run {
 impl Reader {
     /// Reads a script that is run with these arguments.
     pub(crate) fn cmake_script(&mut self, scope: &mut Scope, script: &str, args: &[String]) {
-        // What installs the project leads to most of it, and no output depends on that.
+        // What installs the project leads to most of it, and a step waits for what it needs of that.
         if scope.around.is_step && script.ends_with("cmake_install.cmake") {
-            return;
+            return self.if_file(scope, script);
         }
         let mut run = Run::default();
         let definitions =

@@ -61,10 +61,17 @@ pub(super) fn inventory(
         } else if !text.is_empty() {
             // pytest imports every conftest.py before it runs any test.
             let mut acting = reader.python.acting_on_import(conftest);
-            acting.extend((!acting.is_empty()).then(|| conftest.clone()));
+            let is_felt = !acting.is_empty() || text.contains("pytest_addoption");
+            acting.extend(is_felt.then(|| conftest.clone()));
             shared.extend(acting.into_iter().map(Use::Path));
         }
         by_folder.insert(conftest.parent(), used);
+    }
+    // The plugins that one test file asks for serve all the others.
+    let adds_plugins =
+        |path: &Path| ini::read(path).is_some_and(|it| it.contains("pytest_plugins"));
+    for file in files.iter().filter(|it| is_python(&it.path) && adds_plugins(&it.path)) {
+        shared.push(reader.imported(&scope, &file.path));
     }
     let shared =
         Use::Group(reader.inventory.add_group("pytest's configuration and plugins", shared));
