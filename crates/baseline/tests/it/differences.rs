@@ -146,7 +146,10 @@ fn install_rules_matter_to_tests_that_install() {
         &lists,
         &[("a", "")],
         ("DESTINATION x", "DESTINATION y"),
-        &["test i: the install rules changed"],
+        &[
+            "file cmake_install.cmake: the install rules changed",
+            "test i: the install rules changed",
+        ],
     );
 }
 

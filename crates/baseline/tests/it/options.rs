@@ -62,7 +62,7 @@ fn the_default_build_type() {
     let declarations = "if(NOT CMAKE_BUILD_TYPE)\nset(CMAKE_BUILD_TYPE Debug CACHE STRING \"\" FORCE)\nendif()\nset(V ${CMAKE_BUILD_TYPE})";
     assert_eq!(
         difference(declarations, ("Debug", "Release"), ""),
-        ["test t: `Debug` became `Release`"]
+        ["file cmake_install.cmake: the install rules changed", "test t: `Debug` became `Release`"]
     );
     assert_eq!(difference(declarations, ("Debug", "Release"), "-DCMAKE_BUILD_TYPE=Other"), [""; 0]);
 }
