@@ -1,7 +1,7 @@
 //! The headers that a kernel's sources for one backend may include.
 //!
 //! The builder copies the sources of all sections, so a header that only CUDA lists is still
-//! there for ROCm to use. No compiler or flags are at hand, so the scan errs toward more.
+//! there for ROCm to use. No compiler is at hand, so the scan errs toward more.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,12 +13,20 @@ use crate::{Backend, Kernel};
 /// Every path that an include might resolve to, whether it exists or not.
 pub(crate) fn reachable(kernel: &Kernel, backend: Backend) -> BTreeSet<PathBuf> {
     let (mut folders, mut pending) = (BTreeSet::from([kernel.root.clone()]), Vec::new());
+    let (mut found, mut defined) = (BTreeSet::new(), BTreeSet::new());
     for (_, section) in kernel.manifest.sections(backend) {
+        let paths = |option| section.values_of(option).map(|path| absolute(&kernel.root, path));
+        folders.extend(paths("-I").chain(paths("-isystem")));
+        found.extend(paths("-include"));
+        defined.extend(section.values_of("-D").filter_map(|it| it.split('=').next()));
         folders.extend(section.include.iter().map(|path| absolute(&kernel.root, path)));
         pending.extend(section.src.iter().map(|path| absolute(&kernel.root, path)));
     }
-    let is_defined = |name: &str| Backend::of_macro(name).map(|own| own == backend.name());
-    let (mut found, mut scanned) = (BTreeSet::new(), BTreeSet::new());
+    pending.extend(found.iter().cloned());
+    let is_defined = |name: &str| {
+        Backend::of_macro(name).filter(|_| !defined.contains(name)).map(|own| own == backend.name())
+    };
+    let mut scanned = BTreeSet::new();
     while let Some(file) = pending.pop() {
         // By real path, so that a loop of links comes to an end.
         if !file.canonicalize().is_ok_and(|real| scanned.insert(real)) {

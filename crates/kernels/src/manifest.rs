@@ -69,6 +69,12 @@ enum Dependency {
 pub(crate) struct Section {
     pub(crate) src: Vec<PathBuf>,
     pub(crate) include: Vec<PathBuf>,
+    #[serde(alias = "cxx_flags")]
+    cxx_flags: Vec<String>,
+    #[serde(alias = "cuda_flags")]
+    cuda_flags: Vec<String>,
+    #[serde(alias = "hip_flags")]
+    hip_flags: Vec<String>,
     backend: Option<String>,
     language: Option<String>,
     universal: bool,
@@ -188,6 +194,16 @@ impl Manifest {
 }
 
 impl Section {
+    /// The values that its compilers' flags give to an option, attached or in the next word.
+    pub(crate) fn values_of<'s>(&'s self, option: &'s str) -> impl Iterator<Item = &'s str> {
+        let flags = [&self.cxx_flags, &self.cuda_flags, &self.hip_flags].into_iter().flatten();
+        let words: Vec<_> = flags.flat_map(|flag| flag.split_whitespace()).collect();
+        (0..words.len()).filter_map(move |at| match words[at].strip_prefix(option)? {
+            "" => words.get(at + 1).copied(),
+            value => Some(value),
+        })
+    }
+
     /// The backend of a `[kernel.NAME]` table that is surely not built for this one.
     fn other_backend(&self, backend: Backend) -> Option<&str> {
         // The first generation has `cuda`, the default, `cuda-hipify` and `metal`. Edition 6 has

@@ -77,8 +77,10 @@ impl<'a> Roles<'a> {
         let sources = kernel.manifest.sections(backend).flat_map(|(heading, section)| {
             section.src.iter().map(move |path| (absolute(&kernel.root, path), heading.clone()))
         });
+        // Only the first finds a link that leads nowhere, and only the second one behind another.
         let links =
-            files::walk(kernel.dir(), false).flatten().filter(|entry| entry.path_is_symlink());
+            [false, true].map(|follows| files::walk(kernel.dir(), follows)).into_iter().flatten();
+        let links = links.flatten().filter(|entry| entry.path_is_symlink());
         let links = links.flat_map(|link| {
             let link = link.into_path();
             // The first hop is known even if its file was deleted.

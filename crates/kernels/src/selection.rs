@@ -108,12 +108,19 @@ impl Repository {
         let removed = self.removed_kernels(&changed);
         let judges: Vec<_> =
             self.kernels().iter().map(|kernel| Roles::new(kernel, backend)).collect();
+        // One kernel may link to a module that another imports.
+        let is_shared_module = |path: &Path| {
+            path.extension().is_some_and(|it| it == "py")
+                && !self.kernels().iter().any(|kernel| path.starts_with(kernel.dir()))
+        };
         let mut causes = vec![Vec::new(); judges.len()];
         for path in &changed {
             let mut roles: Vec<_> = judges.iter().map(|judge| judge.of(path)).collect();
             let name = self.relative(path);
             if roles.iter().all(Option::is_none) {
                 roles.fill(Some(self.outside_role(path, &removed)));
+            } else if is_shared_module(path) {
+                roles.iter_mut().for_each(|role| _ = role.get_or_insert(Role::Unexplained));
             }
             if !roles.iter().flatten().any(Role::matters) {
                 spared

@@ -87,14 +87,16 @@ impl Kernel {
     fn may_use_marker(&self) -> bool {
         let mentions = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains(MARKER);
         let is_python = |entry: &DirEntry| entry.path().extension() == Some("py".as_ref());
-        files::walk(self.dir(), true).any(|entry| match entry {
-            Ok(entry) => {
-                is_python(&entry) && rocsift_sys::read(entry.path()).map_or(true, mentions)
-            }
-            Err(error) => {
-                error.io_error().is_some_and(|e| e.kind() == std::io::ErrorKind::PermissionDenied)
-            }
-        })
+        let above = self.dir().ancestors().skip(1).map(|folder| folder.join("conftest.py"));
+        above.filter_map(|file| rocsift_sys::read(&file).ok()).any(mentions)
+            || files::walk(self.dir(), true).any(|entry| match entry {
+                Ok(entry) => {
+                    is_python(&entry) && rocsift_sys::read(entry.path()).map_or(true, mentions)
+                }
+                Err(error) => error
+                    .io_error()
+                    .is_some_and(|e| e.kind() == std::io::ErrorKind::PermissionDenied),
+            })
     }
 
     fn built_variant(

@@ -57,6 +57,9 @@ fn no_tests_and_no_build_are_not_passes() {
     assert!(matches!(state("gfx942", ""), Tests::Untested("it has no tests folder")));
     tree.write("gelu/tests/test_gelu.py", "def test_unmarked(): pass");
     assert!(matches!(state("gfx942", ""), Tests::Untested(why) if why.contains("marked")));
+    tree.write("conftest.py", "MARK = 'kernels_ci'");
+    assert!(matches!(state("gfx942", ""), Tests::NotBuilt(_)));
+    tree.sh("rm conftest.py");
     tree.write("gelu/conftest.py", "MARK = 'kernels_ci'");
     assert!(matches!(state("gfx942", ""), Tests::NotBuilt(why) if why.contains("found nothing")));
     tree.write("gelu/build/torch-rocm/__init__.py", "");

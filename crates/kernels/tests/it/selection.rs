@@ -56,7 +56,8 @@ fn changed_files_touch_these_kernels() {
         ("gelu/README.md gelu/benchmarks/run.py README.md .github/workflows/ci.yml", ""),
         ("group/model/src/torch-ext/model/a.py", "group/model mlp"),
         ("group/model/flake.nix", "group/model mlp"),
-        ("python/util.py", "rope"),
+        ("python/table.json", "rope"),
+        ("python/util.py", "gelu group/model mlp rope"),
         ("gone/build.toml gone/a.cu", "group/model mlp"),
         ("conftest.py", "gelu group/model mlp rope"),
     ] {
@@ -90,6 +91,30 @@ fn an_include_counts_unless_it_is_surely_for_another_backend() {
         let repository = Repository::open(tree.root()).unwrap();
         assert_eq!(names(&repository.select(&paths("gelu/metal/math.h"))), expected, "{source}");
     }
+}
+
+#[test]
+fn a_sections_flags_lead_to_headers() {
+    let tree = repository();
+    for (flags, source) in [
+        ("'-include', 'metal/math.h'", ""),
+        ("'-Imetal'", "#include <math.h>"),
+        ("'-DMETAL_KERNEL=1'", "#ifdef METAL_KERNEL\n#include \"../metal/math.h\"\n#endif"),
+    ] {
+        tree.write("gelu/build.toml", format!("{GELU}hip-flags = [{flags}]\n"));
+        tree.write("gelu/gpu/gelu.cu", source);
+        let repository = Repository::open(tree.root()).unwrap();
+        let selected = repository.select(&paths("gelu/metal/math.h"));
+        assert_eq!(names(&selected), GELU_AND_USERS, "{flags}");
+    }
+}
+
+#[test]
+fn a_link_within_a_linked_folder_is_followed() {
+    let tree = repository();
+    tree.sh("ln -s ../gelu/metal/math.h python/math.h");
+    let repository = Repository::open(tree.root()).unwrap();
+    assert_eq!(names(&repository.select(&paths("gelu/metal/math.h"))), "rope");
 }
 
 #[test]
