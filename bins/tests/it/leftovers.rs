@@ -164,3 +164,12 @@ fn a_project_that_does_not_configure_leaves_no_green_bundle() {
     after(&project, "echo 'add_subdirectory(missing)' >> CMakeLists.txt", 2);
     assert_eq!(project.json_file("out/manifest.json")["green"], false);
 }
+
+#[test]
+fn a_tree_that_a_tests_script_configures_loses_its_old_cache() {
+    let script = "set -e; cmake -G Ninja -S .. -B variant -DINNER=1; ninja -C variant; variant/a\n";
+    let lists = "if(INNER)\nset(V 0 CACHE STRING \"\")\nadd_compile_definitions(V=${V})\nt(a a.c)
+        else()\nadd_test(NAME variant COMMAND sh ${CMAKE_SOURCE_DIR}/variant.sh)\nendif()";
+    let files = [("variant.sh", script), ("a.c", "int main(void) { return V; }")];
+    after(&Project::cmake(lists, &files), "sed -i 's/V 0/V 1/' CMakeLists.txt", 1);
+}

@@ -221,8 +221,12 @@ fn a_second_tree_within_the_build_tree_keeps_its_cache() {
 fn mutation_builds_nothing_outside_its_copy() {
     let (site, library) = (Scratch::with(&[]), ("k.c", "int k(void) { return 0; }\n"));
     let files = [library, ("a.c", "int k(void); int main(void) { return k(); }\n")];
-    let lists = "add_library(k SHARED k.c)\nt(a a.c)\ntarget_link_libraries(a k)";
-    let (project, folder) = (Project::cmake(lists, &files), site.root().display());
+    let folder = site.root().display();
+    let lists = format!(
+        "add_library(k SHARED k.c)\nt(a a.c)\ntarget_link_libraries(a k)
+        add_custom_target(deploy COMMAND ${{CMAKE_COMMAND}} -E copy $<TARGET_FILE:k> {folder}/k)"
+    );
+    let project = Project::cmake(&lists, &files);
     project
         .sh(&format!("cmake -B build -DCMAKE_LIBRARY_OUTPUT_DIRECTORY={folder}; ninja -C build"));
     let (built, audit) =

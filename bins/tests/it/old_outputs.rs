@@ -217,6 +217,15 @@ fn a_generator_with_a_new_command_does_not_build_on_its_old_output() {
 }
 
 #[test]
+fn a_generator_that_only_gains_a_flag_keeps_its_output() {
+    let lists = "add_custom_command(OUTPUT made COMMAND sh ../once.sh DEPENDS once.sh)
+        add_custom_target(m ALL DEPENDS made)\nadd_test(NAME a COMMAND test -e made)";
+    let project = Project::cmake(lists, &[("once.sh", "test -e seen || echo 1 | tee made seen\n")]);
+    after(&project, "sed -i 's/sh DEPENDS/sh --quiet DEPENDS/' CMakeLists.txt", 0);
+    assert!(project.path("build/made").exists());
+}
+
+#[test]
 fn an_empty_module_that_is_no_longer_made_is_no_stamp() {
     let lists = "add_custom_command(OUTPUT marker.py COMMAND touch marker.py)
         add_custom_target(marker ALL DEPENDS marker.py)\nadd_test(NAME a COMMAND python3 -c \"import marker\")";

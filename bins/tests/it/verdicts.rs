@@ -140,6 +140,29 @@ fn a_retry_does_not_hide_what_a_shared_fixture_finds_at_its_end() {
 }
 
 #[test]
+fn a_cases_own_fixture_may_fail_once_at_the_end_of_its_file() {
+    rocsift_testkit::require!("pytest");
+    let project = pytest(
+        "@pytest.fixture\ndef server():\n    yield\n    assert not once('busy')\n\
+         def test_first(): pass\ndef test_last(server): pass\n",
+    );
+    project.expect(0, &format!("{RUN} --all --retries 1"));
+    assert_eq!(project.results("out"), "test_a.py::test_first=passed test_a.py::test_last=flaky");
+}
+
+#[test]
+fn a_case_that_depends_on_a_quarantined_failure_is_skipped_with_retries_too() {
+    rocsift_testkit::require!("pytest");
+    let project = pytest(
+        "@pytest.mark.dependency()\ndef test_bad(): assert False\n\
+         @pytest.mark.dependency(depends=['test_bad'])\ndef test_next(): pass\ndef test_ok(): pass\n",
+    );
+    project.write("rocsift.toml", "[[quarantine]]\ntests = ['test_a.py::test_bad']\n");
+    project.expect(0, &format!("{RUN} --all --retries 1"));
+    assert_has(&project.results("out"), &["test_next=skipped"]);
+}
+
+#[test]
 fn a_case_that_depends_on_a_flaky_one_still_runs() {
     rocsift_testkit::require!("pytest");
     let project = pytest(

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use rocsift_depgraph::BuildGraph;
 use rocsift_ninja::{BuildLog, EdgeId};
-use rocsift_syntax::kinds::is_listfile;
+use rocsift_syntax::kinds::{is_listfile, is_script};
 use rocsift_syntax::text;
 use rocsift_sys::{last_change, modified};
 
@@ -69,12 +69,24 @@ pub(crate) fn steps_naming(graph: &BuildGraph, dir: &Path) -> impl Iterator<Item
     steps.filter(|step| step.command().is_ok_and(|it| holds(it.as_bytes(), dir))).map(|it| it.id())
 }
 
-/// Whether the command of a step or of a test names a folder.
+/// Whether the command of a step or of a test names a folder, or a script that a test runs does.
 fn is_named(graph: &BuildGraph, dir: &Path) -> bool {
     let files = files_in(graph.build_dir()).filter(|file| !file.starts_with(dir));
     let mut tests = files.filter(|file| file.ends_with("CTestTestfile.cmake"));
+    let name = dir.file_name().unwrap_or_default().as_ref();
+    let script_names = |word: &str| {
+        let script = Path::new(word);
+        is_script(script) && rocsift_sys::read(script).is_ok_and(|text| holds(&text, name))
+    };
     steps_naming(graph, dir).next().is_some()
-        || tests.any(|file| rocsift_sys::read(&file).is_ok_and(|text| holds(&text, dir)))
+        || tests.any(|file| {
+            let text = rocsift_sys::text(&file).unwrap_or_default();
+            holds(text.as_bytes(), dir)
+                || text
+                    .split('"')
+                    .filter(|word| word.starts_with('/') && !word.contains(';'))
+                    .any(script_names)
+        })
 }
 
 fn holds(text: &[u8], path: &Path) -> bool {

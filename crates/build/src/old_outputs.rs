@@ -72,7 +72,7 @@ pub fn retire_old_outputs(
     }
     outdate_includers(graph, &unwanted.files)?;
     let kept = Kept::copy(graph.build_dir(), &unwanted.doubtful | &dead.doubtful)?;
-    set_aside(setting, &remade)?;
+    retire(setting, &remade, "an earlier command made")?;
     set_aside(setting, &folders.files)?;
     retire(setting, &unwanted.files, "only a dependency that is gone had built")?;
     retire(setting, &dead.files, "today's build does not make")?;

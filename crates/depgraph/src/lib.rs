@@ -31,6 +31,7 @@ pub use change::trace::{Seed, SeedKind, Trace};
 pub use load::copies_in;
 pub use model::graph::{BuildGraph, FileId};
 pub use model::links::Links;
+pub use model::manifest::edges_behind;
 pub use model::role::Role;
 pub use query::outputs::Usage;
 pub use query::verify::DepfileCheck;

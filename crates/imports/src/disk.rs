@@ -69,6 +69,15 @@ impl Disk {
         self.list(folder).get(name).copied()
     }
 
+    /// Some file below a folder, the nearest first.
+    pub fn first_file_in(&mut self, folder: &Path) -> Option<PathBuf> {
+        let listing = self.list(folder);
+        let (name, &is_folder) =
+            listing.iter().filter(|it| !is_clutter(it.0)).min_by_key(|it| it.1)?;
+        let path = folder.join(name);
+        if is_folder && !path.is_symlink() { self.first_file_in(&path) } else { Some(path) }
+    }
+
     /// Whether the build makes this file.
     pub fn is_output(&self, path: &Path) -> bool {
         self.outputs.contains(path.as_os_str())

@@ -202,6 +202,11 @@ impl Resolver {
         self.export_file(inventory, file, Language::Doctest)
     }
 
+    /// The modules that a file names in `pytest_plugins`.
+    pub fn plugins_of(&mut self, file: &Path) -> Vec<String> {
+        self.linker.facts(file, Language::Python).plugins.iter().cloned().collect()
+    }
+
     /// Those of a file and of the modules behind it whose import can alter the process, as by
     /// setting a variable.
     pub fn acting_on_import(&mut self, file: &Path) -> Vec<PathBuf> {

@@ -33,6 +33,8 @@ impl Reader {
             scope.resolve(path).is_none() && end_of(path).is_none() && path.contains(['.', '*']);
         if is_vague || self.is_computed(path) {
             self.computed(scope, name, can, path);
+        } else if let Some(member) = self.stand_in(scope, name, path) {
+            scope.uses.push(Use::Path(member).maybe());
         } else if let Some(folder) = self.place(scope, path, Fate::Read, true) {
             self.listed(scope, &folder);
         } else if !path.contains('*') && !path.starts_with(TEMPORARY) {
@@ -45,6 +47,14 @@ impl Reader {
             };
             files.iter().for_each(|file| self.guess_listed(scope, file));
         }
+    }
+
+    /// One file in a folder of which a call only asks whether it is there. A folder comes and goes
+    /// with all of its files, so any will do.
+    fn stand_in(&mut self, scope: &Scope, call: &str, path: &str) -> Option<PathBuf> {
+        let only_asks = ["isdir", "is_dir"].iter().any(|it| call.ends_with(it));
+        let folder = scope.resolve(path).filter(|it| only_asks && self.is_ours(it))?;
+        self.disk().first_file_in(&folder)
     }
 
     /// Notes the file of ours that a word names, if it names one. It leads no further.

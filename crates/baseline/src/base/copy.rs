@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use rocsift_change::Repository;
-use rocsift_depgraph::copies_in;
+use rocsift_depgraph::{copies_in, edges_behind};
 use rocsift_inventory::absolute;
-use rocsift_ninja::Manifest;
+use rocsift_ninja::{Edge, Manifest};
 
 use super::trial::Sources;
 use super::{Job, Revision, confine};
@@ -54,10 +54,13 @@ impl ScratchCopy {
     }
 }
 
-/// What the steps declare as their outputs, and what they copy or link.
+/// What the links and the default build's steps declare as their outputs, or copy.
 fn written_by_steps(manifest: &Manifest) -> Vec<PathBuf> {
     let (dir, mut paths) = (manifest.build_dir(), Vec::new());
-    for step in manifest.edges().filter(|edge| !edge.is_phony()) {
+    let is_default = edges_behind(manifest, manifest.defaults());
+    let may_run =
+        |step: &Edge<'_>| is_default[step.id().index()] || step.rule().contains("_LINKER");
+    for step in manifest.edges().filter(|step| !step.is_phony() && may_run(step)) {
         paths.extend(step.outputs().iter().map(|&node| absolute(dir, manifest.path(node))));
         let command = step.command().unwrap_or_default();
         paths.extend(copies_in(command.as_encoded_bytes(), dir).into_iter().map(|(_, copy)| copy));

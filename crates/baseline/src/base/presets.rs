@@ -76,11 +76,10 @@ pub(super) fn choose(source: &Path, job: &Job<'_>) -> Option<Choice> {
             binary_dir.is_some_and(|dir| dir.canonicalize().is_ok_and(|dir| dir == place.build()));
         let is_likely =
             is_here || all_fit && fitting > 0 || choice.is_changed && (all_fit || fitting > 0);
-        // Of two that both fit, the one that has not changed would hide the change.
-        is_likely.then_some((
-            (is_here, all_fit, all_fit && choice.is_changed, fitting, choice.is_changed),
-            choice,
-        ))
+        // A preset that has lost a variable fits no worse for that than its unchanged sibling.
+        let lost = old.variables.keys().filter(|name| !choice.today.variables.contains_key(*name));
+        let weight = fitting + lost.count();
+        is_likely.then_some(((is_here, all_fit, weight, choice.is_changed), choice))
     };
     let (_, best) = today.into_iter().filter_map(rank).max_by_key(|(rank, _)| *rank)?;
     (best.is_changed || !best.today.environment.is_empty()).then_some(best)

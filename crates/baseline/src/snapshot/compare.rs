@@ -31,7 +31,7 @@ pub struct Dropped {
     pub needs: Vec<PathBuf>,
     /// The source and the destination of each file or folder that a step copied or linked.
     pub copies: Vec<(PathBuf, PathBuf)>,
-    /// The outputs of the steps that had another command.
+    /// The outputs of the steps whose command has lost a word.
     pub commands: Vec<PathBuf>,
     /// The folders that the configure step made and left empty.
     pub folders: Vec<PathBuf>,

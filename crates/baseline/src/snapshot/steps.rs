@@ -188,12 +188,15 @@ impl Steps {
         dropped
     }
 
-    /// The outputs of the steps that have another command `today`.
+    /// The outputs of the steps whose command has lost a word `today`.
     pub(super) fn dropped_commands<'s>(&'s self, today: &'s Self) -> impl Iterator<Item = &'s str> {
         let now = today.by_key();
         let changed = self.steps.iter().filter(move |step| {
             let new = now.get(self.word(step.key)).and_then(|it| it.command);
-            step.command.zip(new).is_some_and(|(old, new)| self.list(old) != today.list(new))
+            step.command.zip(new).is_some_and(|(old, new)| {
+                let (old, new) = (self.list(old), today.list(new));
+                old != new && !FxHashSet::from_iter(old).is_subset(&FxHashSet::from_iter(new))
+            })
         });
         changed.flat_map(|step| self.list(step.outputs))
     }

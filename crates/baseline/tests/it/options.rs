@@ -129,3 +129,16 @@ fn a_changed_preset_outranks_a_sibling_that_now_fits_better() {
     repo.build = repo.dir.path("build");
     assert_eq!(repo.configure("--preset ci").difference(), FLIPPED);
 }
+
+#[test]
+fn a_preset_that_fits_best_outranks_a_changed_sibling() {
+    require_tools!();
+    let presets = r#"{"version": 3, "configurePresets": [
+        {"name": "dev", "binaryDir": "build", "cacheVariables": {"V": "ON", "A": "1"}},
+        {"name": "ci", "binaryDir": "build", "cacheVariables": {"V": "OFF"}}]}"#;
+    let lists = plain("option(V \"\" ON)\nadd_test(t true ${V})");
+    let mut repo = Repo::new(&lists, &[("CMakePresets.json", presets)]);
+    repo.edit("CMakePresets.json", r#""OFF""#, r#""ON""#);
+    repo.build = repo.dir.path("build");
+    assert_eq!(repo.configure("--preset dev").difference(), [""; 0]);
+}

@@ -25,10 +25,7 @@ pub(crate) fn members(manifest: &Manifest, mut stack: Vec<NodeId>) -> Vec<NodeId
 }
 
 /// By edge: whether Ninja needs it to make these nodes.
-pub(crate) fn edges_behind(
-    manifest: &Manifest,
-    nodes: impl IntoIterator<Item = NodeId>,
-) -> Vec<bool> {
+pub fn edges_behind(manifest: &Manifest, nodes: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
     let mut needed = vec![false; manifest.edge_count()];
     let mut stack: Vec<_> = nodes.into_iter().collect();
     while let Some(node) = stack.pop() {

@@ -134,6 +134,11 @@ fn verb(dotted: &str, name: &str, is_imported: bool) -> Option<Verb> {
     })
 }
 
+fn is_read_call(expr: &Expr) -> bool {
+    let method = expr.as_call_expr().and_then(|call| call.func.as_attribute_expr());
+    method.is_some_and(|method| method.attr.starts_with("read"))
+}
+
 /// Whether a call imports the classes that its data names.
 fn unpickles(dotted: &str, arguments: &ast::Arguments) -> bool {
     let flag = |name| {
@@ -160,8 +165,11 @@ impl<'a> Walker<'a> {
         // `eval` imports nothing by itself, unless it is handed a file's text.
         let evaluates = dotted == "eval" && first(0).is_some_and(Expr::is_call_expr);
         let verb = self.verb(func, dotted, name).or(evaluates.then_some(Verb::Anything));
-        if unpickles(dotted, arguments) {
-            self.unpickled.push(self.call_here(Action::Anything));
+        self.pickles |= dotted.ends_with("pickle.dumps");
+        match unpickles(dotted, arguments) {
+            true if first(0).is_some_and(is_read_call) => self.act(Action::Anything),
+            true => self.unpickled.push(self.call_here(Action::Anything)),
+            false => {}
         }
         match verb {
             None => return false,

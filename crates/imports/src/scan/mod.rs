@@ -33,6 +33,8 @@ pub(crate) struct Facts {
     pub search_path: BTreeSet<String>,
     /// Whether it tests for `__main__`, and so may run with its own folder on the search path.
     pub is_script: bool,
+    /// The modules in `pytest_plugins`.
+    pub plugins: BTreeSet<String>,
     /// Whether importing it calls something for its effect, or alters what it has not made itself.
     pub acts_on_import: bool,
     /// Why the above may be incomplete.

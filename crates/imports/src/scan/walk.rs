@@ -19,6 +19,8 @@ pub(super) struct Walker<'a> {
     pub depth: usize,
     /// The calls that unpickle bytes, wherever those come from.
     pub unpickled: Vec<Call>,
+    /// Whether it makes such bytes itself.
+    pub pickles: bool,
     line_ends: &'a [usize],
     /// The line and the function of the call that is being read.
     site: (usize, String),
@@ -36,6 +38,7 @@ impl<'a> Walker<'a> {
             known: FxHashMap::default(),
             depth: 0,
             unpickled: Vec::new(),
+            pickles: false,
             line_ends,
             site: (1, "import".into()),
             in_class: false,
@@ -51,10 +54,11 @@ impl<'a> Walker<'a> {
         if self.scopes.find(0, "pytest_plugins").is_some() {
             let names = self.variable((0, "pytest_plugins"));
             self.import(&names);
+            self.facts.plugins.extend(names.item().texts);
         }
         // Bytes that come from no file of the project were pickled by code that is imported.
         let opens = |call: &Call| matches!(&call.action, Action::Open(it) if !it.starts_with(TEMP));
-        if self.facts.calls.iter().any(opens) {
+        if self.facts.calls.iter().any(opens) && !self.pickles {
             self.facts.calls.extend(self.unpickled);
         }
         self.facts
@@ -171,6 +175,24 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Whether a statement calls a function for its effect, or alters something that is imported.
+    fn has_effect(&self, stmt: &'a Stmt) -> bool {
+        let is_foreign = |target: &'a Expr| match target {
+            Expr::Subscript(item) => self.scopes.is_imported(self.scope, &item.value),
+            _ => target.is_attribute_expr() && self.scopes.is_imported(self.scope, target),
+        };
+        match stmt {
+            Stmt::Expr(statement) => {
+                let function = statement.value.as_call_expr().map(|call| &*call.func);
+                function.is_some_and(|it| it.is_name_expr() || is_foreign(it))
+            }
+            Stmt::Assign(ast::StmtAssign { targets, .. })
+            | Stmt::Delete(ast::StmtDelete { targets, .. }) => targets.iter().any(is_foreign),
+            Stmt::AugAssign(assignment) => is_foreign(&assignment.target),
+            _ => false,
+        }
+    }
+
     fn import_from(&mut self, import: &ast::StmtImportFrom) {
         for alias in &import.names {
             let name = imported_from(import, &alias.name);
@@ -203,27 +225,26 @@ impl<'a> Walker<'a> {
     }
 }
 
-/// Whether a statement does more than to bind names.
-fn has_effect(stmt: &Stmt) -> bool {
-    let is_part = |target: &Expr| target.is_attribute_expr() || target.is_subscript_expr();
-    match stmt {
-        Stmt::Expr(statement) => statement.value.is_call_expr(),
-        Stmt::Assign(ast::StmtAssign { targets, .. })
-        | Stmt::Delete(ast::StmtDelete { targets, .. }) => targets.iter().any(is_part),
-        Stmt::AugAssign(assignment) => is_part(&assignment.target),
-        _ => false,
-    }
+/// Whether this is `__name__ == "__main__"`, or the like.
+fn asks_for_main(test: &Expr) -> bool {
+    let left = test.as_compare_expr().and_then(|it| it.left.as_name_expr());
+    left.is_some_and(|name| name.id == "__name__")
 }
 
 impl<'a> Visitor<'a> for Walker<'a> {
     fn visit_stmt(&mut self, stmt: &'a Stmt) {
-        self.facts.acts_on_import |= self.scope == 0 && has_effect(stmt);
+        self.facts.acts_on_import |= self.scope == 0 && self.has_effect(stmt);
         match stmt {
             Stmt::Import(import) => {
                 self.facts.imports.extend(import.names.iter().map(|alias| alias.name.to_string()));
             }
             Stmt::ImportFrom(import) => self.import_from(import),
             Stmt::FunctionDef(function) => self.function_body(function),
+            Stmt::If(guard) if asks_for_main(&guard.test) && guard.elif_else_clauses.is_empty() => {
+                let acts = self.facts.acts_on_import;
+                visitor::walk_stmt(self, stmt);
+                self.facts.acts_on_import = acts;
+            }
             Stmt::ClassDef(_) => {
                 let outer = std::mem::replace(&mut self.in_class, true);
                 visitor::walk_stmt(self, stmt);

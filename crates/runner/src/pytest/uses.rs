@@ -68,10 +68,10 @@ pub(super) fn inventory(
         by_folder.insert(conftest.parent(), used);
     }
     // The plugins that one test file asks for serve all the others.
-    let adds_plugins =
-        |path: &Path| ini::read(path).is_some_and(|it| it.contains("pytest_plugins"));
-    for file in files.iter().filter(|it| is_python(&it.path) && adds_plugins(&it.path)) {
-        shared.push(reader.imported(&scope, &file.path));
+    for file in files.iter().filter(|it| is_python(&it.path)) {
+        for plugin in reader.python.plugins_of(&file.path) {
+            shared.push(reader.module(&scope, &plugin));
+        }
     }
     let shared =
         Use::Group(reader.inventory.add_group("pytest's configuration and plugins", shared));

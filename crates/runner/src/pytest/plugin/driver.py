@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,8 @@ class Driver:
         self.reports: list[pytest.TestReport] = []
         self.teardown_errors: list[str] = []
         self.last_file: Path | None = None
+        # Whether a fixture of a class, a file or a package has failed in this case's teardown.
+        self.has_bad_end = False
         # The failures that pytest has counted from reports, and that rocsift therefore knows.
         self.known_failures = 0
 
@@ -111,18 +115,28 @@ class Driver:
             return verdict("not-run", f"it depends on {culprit}, which failed in its process")
         self.tear_down(session, item)
         self.reports.clear()
+        self.has_bad_end = False
         started = time.monotonic()
         following = cases.get(order["next"]) or neighbour(item)
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         seconds = time.monotonic() - started
         self.shared.note_case(item, self.reports)
-        # The fixtures of its class or file have ended with it, and those served other cases too.
-        is_final = (
-            not is_first
-            and following.parent is not item.parent
-            and any(report.failed and report.when == "teardown" for report in self.reports)
-        )
+        is_final = self.has_bad_end and not is_first
         return {**judge(self.reports), "seconds": seconds, "is_final": is_final}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        """Has the fixtures that end with this case, and served others too, say if they fail."""
+        staying = [item, *(nextitem.listchain() if nextitem else ())]
+        for node, (finalizers, _) in item.session._setupstate.stack.items():
+            if node not in staying:
+                finalizers[:] = [functools.partial(self.end_shared, it) for it in finalizers]
+
+    def end_shared(self, finalizer: Callable[[], object]) -> None:
+        __tracebackhide__ = True
+        was_bad, self.has_bad_end = self.has_bad_end, True
+        finalizer()
+        self.has_bad_end = was_bad
 
     def tear_down(self, session: pytest.Session, item: pytest.Item | None) -> None:
         """Ends the fixtures that were kept for a case that did not come."""

@@ -42,7 +42,7 @@ class Dependencies:
         """Runs, unreported, what a case depends on and this process has not run. Returns the one
         that failed here, if no other process knows it to fail.
 
-        One that has failed may yet pass its retry, so with retries no case is skipped for it.
+        One that has failed may yet pass its retry, so with retries it runs here again first.
         """
         self.has_run.add(item)
         for needed in list(self.needed_by(item)):
@@ -54,8 +54,7 @@ class Dependencies:
                 return culprit
             item.session._setupstate.teardown_exact(needed)
             if any(report.failed for report in runtestprotocol(needed, log=False, nextitem=item)):
-                is_settled = self.is_known_bad(needed, item) and not self.shared.retries
-                return None if is_settled else needed.nodeid
+                return None if self.is_known_bad(needed, item) else needed.nodeid
         return None
 
     def is_known_bad(self, needed: pytest.Item, item: pytest.Item) -> bool:
