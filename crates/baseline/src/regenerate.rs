@@ -67,6 +67,12 @@ pub(crate) fn now(dir: &Path, file: &str, without: &[&str]) -> Result<Manifest, 
     check(dir, file, &output)
 }
 
+/// Whether Ninja says that it has nothing to do for the default targets.
+pub(crate) fn is_built(dir: &Path, file: &str) -> Result<bool, Error> {
+    let output = disk::output(Command::new(ninja(dir)?).current_dir(dir).args(["-n", "-f", file]))?;
+    Ok(output.stdout.ends_with(b"ninja: no work to do.\n"))
+}
+
 pub(crate) fn ninja(dir: &Path) -> Result<PathBuf, Error> {
     let found = Cache::read(dir)?.path("CMAKE_MAKE_PROGRAM").filter(|path| path.is_file());
     Ok(found.unwrap_or("ninja".into()))

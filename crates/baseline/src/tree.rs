@@ -116,6 +116,11 @@ impl BuildTree {
         regenerate::ninja(&self.dir)
     }
 
+    /// Whether Ninja has nothing to do for the default targets.
+    pub fn is_built(&self, config: Option<&str>) -> Result<bool, Error> {
+        regenerate::is_built(&self.dir, &self.manifest_file(config)?)
+    }
+
     /// The project's preset files. They are no inputs of the manifest, yet a comparison with the
     /// base accounts for a change to them.
     pub fn preset_files(&self) -> Vec<PathBuf> {

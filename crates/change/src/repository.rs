@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gix::ObjectId;
+use gix::index::entry::Mode;
 
 use crate::collect::Collector;
 use crate::index::Index;
@@ -80,16 +81,25 @@ impl Repository {
     /// The tracked files, with those of the submodules that are checked out. They are absolute,
     /// and sorted by their bytes.
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
+        self.tracked(|_| true)
+    }
+
+    /// Those of them that are symbolic links.
+    pub fn links(&self) -> Result<Vec<PathBuf>, Error> {
+        self.tracked(|mode| mode == Mode::SYMLINK)
+    }
+
+    fn tracked(&self, counts: impl Fn(Mode) -> bool) -> Result<Vec<PathBuf>, Error> {
         let mut files = Vec::new();
         let mut stores = vec![self.store.clone()];
         while let Some(store) = stores.pop() {
             let index = Index::load(&store)?;
             for entry in index.entries() {
-                let path = store.absolute(index.path(entry));
+                let path = || store.absolute(index.path(entry));
                 if entry.mode.is_submodule() {
-                    stores.extend(Store::checked_out_at(&path).ok());
-                } else {
-                    files.push(path);
+                    stores.extend(Store::checked_out_at(&path()).ok());
+                } else if counts(entry.mode) {
+                    files.push(path());
                 }
             }
         }

@@ -125,7 +125,12 @@ impl<'a> Verdict<'a> {
 impl<'a> Judge<'a> {
     /// A judge for tests that would run in `setting`. Of the findings, only the toolchains' count.
     pub fn new(set: &'a Set, setting: &'a Setting, findings: &[Finding]) -> Self {
-        let is_same = |id: usize| findings[id] == Finding::Source { differs: false };
+        let is_same = |id: usize| {
+            matches!(
+                findings[id],
+                Finding::Source { differs: false } | Finding::Untracked { differs: false }
+            )
+        };
         let likeness = |then: &Setting| Likeness {
             machine: then.hardware == setting.hardware && then.environment == setting.environment,
             configuration: then.configuration == setting.configuration,

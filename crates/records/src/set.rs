@@ -60,7 +60,9 @@ pub struct Setting {
     pub environment: Environment,
     /// The options that the build was configured with.
     pub configuration: Digest,
-    /// The compilers, headers and libraries from outside the project that the build used.
+    /// The commands of the build's steps, if they are known.
+    pub commands: Option<Digest>,
+    /// The compilers, headers and libraries that the build used, and that are not checked in.
     pub toolchain: InputIds,
 }
 

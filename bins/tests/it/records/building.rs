@@ -173,6 +173,77 @@ fn a_run_in_a_stale_tree_does_not_vouch_for_its_programs() {
 }
 
 #[test]
+fn a_run_in_a_built_tree_vouches_for_programs_that_are_older_than_the_commit() {
+    require_watching!();
+    let project = Project::pair();
+    project.sh("ninja -C build; sleep 1.1");
+    project.commit();
+    project.expect(0, &format!("{RUN} --no-build --all"));
+    project.sh("rm -r build; cmake -G Ninja -B build");
+    assert_eq!(project.after("true", 0), "");
+    assert!(!project.path("build/a").exists());
+}
+
+#[test]
+fn a_flag_that_the_configure_step_finds_on_the_machine_counts() {
+    require_watching!();
+    let machine = rocsift_testkit::Scratch::with(&[("flag", "-DV=0")]);
+    let lists = format!(
+        "execute_process(COMMAND cat {} OUTPUT_VARIABLE FLAG)\nadd_compile_options(${{FLAG}})\nt(a a.c)",
+        machine.path("flag").display()
+    );
+    let project = Project::cmake(&lists, &[("a.c", "int main(void) { return V; }")]);
+    project.record();
+    machine.write("flag", "-DV=1");
+    assert_eq!(project.after("rm -r build; cmake -G Ninja -B build", 1), "a=failed");
+}
+
+#[test]
+fn a_header_that_is_fetched_into_an_ignored_folder_counts() {
+    require_watching!();
+    let fetch = |value| format!("mkdir -p deps; echo '#define V {value}' > deps/v.h");
+    let a = "#include \"deps/v.h\"\nint main(void) { return V; }";
+    let project = Project::cmake("t(a a.c)", &[("a.c", a)]);
+    project.sh(&format!("echo /deps >> .gitignore; {}", fetch(0)));
+    project.record();
+    let anew = "rm -r build; cmake -G Ninja -B build";
+    assert_eq!(project.after(anew, 0), "");
+    assert_eq!(project.after(&format!("{}; {anew}", fetch(1)), 1), "a=failed");
+}
+
+#[test]
+fn a_header_from_outside_that_only_device_code_includes_counts() {
+    require!("hipcc");
+    require_watching!();
+    let outside = rocsift_testkit::Scratch::with(&[("mark.h", "#define MARK \"GOOD_MARK\"\n")]);
+    let lists = format!(
+        "add_custom_command(OUTPUT k.o DEPENDS k.hip COMMAND hipcc --offload-arch=gfx90a
+           -isystem {} -c ${{CMAKE_SOURCE_DIR}}/k.hip -o k.o)
+         add_custom_target(k ALL DEPENDS k.o)
+         add_test(NAME a COMMAND grep -q GOOD_MARK ${{CMAKE_BINARY_DIR}}/k.o)",
+        outside.root().display()
+    );
+    let kernel = "#ifdef __HIP_DEVICE_COMPILE__\n#include <mark.h>\n#else\n#define MARK \"\"\n#endif\n\
+                  __attribute__((device, used)) char mark[] = MARK;\n";
+    let project = Project::cmake(&lists, &[("k.hip", kernel)]);
+    project.set_gpus(&["gfx90a"]);
+    project.record();
+    outside.write("mark.h", "#define MARK \"EVIL_MARK\"\n");
+    assert_eq!(project.after("rm -r build; cmake -G Ninja -B build", 1), "a=failed");
+}
+
+#[test]
+fn an_edit_to_a_checked_in_output_counts() {
+    require_watching!();
+    let lists = "set(TABLE ${CMAKE_SOURCE_DIR}/table)
+        add_custom_command(OUTPUT ${TABLE} COMMAND cp ../spec ${TABLE} DEPENDS spec)
+        add_custom_target(update DEPENDS ${TABLE})\nadd_test(NAME a COMMAND grep 0 ${TABLE})";
+    let project = Project::cmake(lists, &[("spec", "0"), ("table", "0")]);
+    project.record();
+    assert_eq!(project.after("echo 1 > table", 1), "a=failed");
+}
+
+#[test]
 fn a_pass_that_rests_on_a_leftover_does_not_hold_without_it() {
     require_watching!();
     let lists = "add_test(NAME gen COMMAND sh ../gen.sh)

@@ -51,4 +51,9 @@ impl BuildGraph {
     pub fn included_files(&self) -> impl Iterator<Item = &Path> {
         self.scan.found_files()
     }
+
+    /// The headers from outside the project that they read, in any pass.
+    pub fn outside_headers(&self) -> impl Iterator<Item = &Path> {
+        self.scan.outside_files()
+    }
 }

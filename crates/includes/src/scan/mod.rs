@@ -115,6 +115,12 @@ impl Scan {
         self.index.sorted_files().filter(move |(_, file)| is_read(file)).map(|(name, _)| path(name))
     }
 
+    /// The other files that any unit reads, such as the headers of ROCm.
+    pub fn outside_files(&self) -> impl Iterator<Item = &Path> {
+        let is_read = |&file: &u32| !self.in_project[file as usize] && self.is_read(file);
+        self.index.sorted_files().filter(move |(_, file)| is_read(file)).map(|(name, _)| path(name))
+    }
+
     /// The files under the roots that a lookup has found, whether or not it went on to read them.
     pub fn found_files(&self) -> impl Iterator<Item = &Path> {
         let files = self.index.sorted_files().filter(|&(_, file)| self.in_project[file as usize]);

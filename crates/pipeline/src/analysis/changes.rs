@@ -63,6 +63,16 @@ impl Changes {
         changes
     }
 
+    /// Adds the other names of changed files. No capability reaches one that does not reach its file.
+    pub(crate) fn add_aliases(&mut self, project: &Project<'_>, aliases: Vec<(PathBuf, &Path)>) {
+        for (alias, file) in aliases {
+            let mut seed = Seed::file(alias);
+            seed.detail = Some(format!("a link leads from here to {}", project.show(file)));
+            (seed.prose, seed.harmless) = (true, true);
+            self.push(seed, Standing::Step);
+        }
+    }
+
     /// Marks the files that the configure step reads, and adds the copies that it made of others.
     pub(crate) fn add_configure_step(
         &mut self,

@@ -6,6 +6,7 @@ mod changes;
 mod checked_in;
 pub(crate) mod diff;
 mod hidden;
+mod links;
 
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
@@ -129,6 +130,8 @@ pub(crate) struct Analysis<'a> {
     changes: Changes,
     /// The GPU targets that the change takes out of the build.
     pub(crate) dropped_targets: Vec<String>,
+    /// Whether it adds, removes or alters a step.
+    pub(crate) alters_steps: bool,
 }
 
 impl<'a> Analysis<'a> {
@@ -138,6 +141,7 @@ impl<'a> Analysis<'a> {
         diff: &'a Diff,
     ) -> Result<Self, Error> {
         let mut changes = Changes::new(project, diff);
+        changes.add_aliases(project, links::aliases(project, diff)?);
         if diff.files.iter().any(|file| file.path == project.root.join(FILE_NAME)) {
             changes.widenings.push(Widening::Configuration);
         }
@@ -159,16 +163,18 @@ impl<'a> Analysis<'a> {
                 trace: None,
                 changes,
                 dropped_targets: Vec::new(),
+                alters_steps: false,
             });
         };
         changes.add_configure_step(project, graph, files, diff);
-        let mut dropped_targets = Vec::new();
+        let (mut dropped_targets, mut alters_steps) = (Vec::new(), false);
         if let Some(path) =
             files.trigger(project, graph, diff).filter(|_| changes.widenings.is_empty())
         {
             match build_files::compare(project, tree, graph.manifest(), diff)? {
                 Ok(mut difference) => {
                     dropped_targets = std::mem::take(&mut difference.dropped_targets);
+                    alters_steps = !difference.steps.is_empty();
                     changes.add_difference(graph, difference);
                 }
                 Err(why) => {
@@ -177,7 +183,14 @@ impl<'a> Analysis<'a> {
             }
         }
         let trace = graph.trace(changes.seeds.clone(), &[]);
-        Ok(Self { diff, graph: Some(graph), trace: Some(trace), changes, dropped_targets })
+        Ok(Self {
+            diff,
+            graph: Some(graph),
+            trace: Some(trace),
+            changes,
+            dropped_targets,
+            alters_steps,
+        })
     }
 
     /// The targets that a fresh build would not make, although a test may name them.

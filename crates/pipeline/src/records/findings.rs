@@ -70,6 +70,10 @@ impl Records {
         if !self.is_run && is_elsewhere(&self.lane) && is_of_driver(input, path) {
             return Some(Finding::Source { differs: false });
         }
+        // Some target can write it, but an edit to it is an edit like any other.
+        if is_supplied && output.is_some() && self.reach.changed.iter().any(|it| it == path) {
+            return Some(Finding::Source { differs: true });
+        }
         if let Some(output) = output {
             let is_built = self.is_built(output);
             let affected = self.reach.outputs.holds(output, uses_gpu);

@@ -61,7 +61,7 @@ pub(crate) struct Records {
     reach: Reach,
     /// The files that are checked in, or about to be.
     supplied: FxHashSet<PathBuf>,
-    /// The files from outside the project that the build is known to use.
+    /// The files that the build is known to use, and that are not checked in.
     toolchain: Vec<PathBuf>,
     /// Where the results go.
     out: Option<PathBuf>,
@@ -113,16 +113,23 @@ impl Records {
             project.warn(&format!("records are not used: {error}"));
             Set::default()
         });
-        let setting = setting::here(project, lane, &roots);
+        let manifest = setting::manifest(project, build);
+        let setting = setting::here(project, manifest.as_deref(), lane, &roots);
         let since = most_checked(&set, &setting, suites).filter(|_| !project.request.all);
-        let reach = Reach::find(project, build, suites, lane, since.as_deref(), &ignore)?;
+        let mut reach = Reach::find(project, build, suites, lane, since.as_deref(), &ignore)?;
+        let vouched = set.records.iter().filter(|it| Some(&it.checked) == since.as_ref());
+        let mut then =
+            vouched.map(|it| &set.settings[it.setting]).filter(|it| it.is_like(&setting));
+        if then.any(|it| it.commands.zip(setting.commands).is_some_and(|(then, now)| then != now)) {
+            reach.outputs.note_other_commands();
+        }
         let mut supplied = FxHashSet::from_iter(reach.changed.iter().cloned());
         if project.repository.is_some() {
             supplied.extend(project_files(project, &Diff::default())?);
         }
         let everything = project.request.built || options.is_some_and(|options| options.no_build);
         Ok(Some(Self {
-            toolchain: setting::toolchain(project, build, &roots),
+            toolchain: setting::toolchain(project, (manifest.as_deref(), build), &roots, &supplied),
             disk: Disk::new(roots, Some(&project.scratch)),
             code: Code::new(project.top(), project.build_dir.as_deref(), lane.targets()),
             read_only: job::why_read_only(project, &ignore),

@@ -34,6 +34,8 @@ pub(super) struct Outputs {
     anywhere: FxHashSet<FileId>,
     /// Without those of which only the code for other GPUs can change.
     in_lane: FxHashSet<FileId>,
+    /// Whether the change itself alters some step.
+    has_other_steps: bool,
     /// The paths of those that it can alter anywhere.
     paths: FxHashSet<PathBuf>,
     /// The files that the configure step now writes otherwise, and those that are no longer built.
@@ -101,6 +103,7 @@ impl Outputs {
             outputs.anywhere.extend(trace.impact(&|_| true).outputs());
             outputs.in_lane.extend(trace.impact(&|target| lane.lane.counts_pass(target)).outputs());
         }
+        outputs.has_other_steps = analysis.alters_steps;
         outputs.paths.extend(outputs.anywhere.iter().map(|&output| graph.path(output).into()));
         Ok(outputs)
     }
@@ -108,6 +111,12 @@ impl Outputs {
     /// A test that runs on no GPU may still look at the code for any.
     pub(super) fn holds(&self, output: FileId, uses_gpu: bool) -> bool {
         self.all || if uses_gpu { &self.in_lane } else { &self.anywhere }.contains(&output)
+    }
+
+    /// Notes that the build's commands are not as they were. If the change does not explain that,
+    /// something outside the repository has altered them.
+    pub(super) fn note_other_commands(&mut self) {
+        self.all |= !self.has_other_steps;
     }
 
     /// Whether a file of the build tree is among them.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rocsift_baseline::BuildTree;
 use rocsift_records::{Aspect, Input, InputIds, Outcome, Record, Root, Set, Setting, TestName};
 use rocsift_runner::{Job, Observed, Report, Status, TestResult, Watcher};
 use rocsift_selector::TestId;
@@ -74,7 +75,9 @@ impl Records {
             let is_read = matches!(input.aspect, Aspect::Content | Aspect::Part(_));
             Some(is_read && is_affected && rocsift_sys::modified(&path)? < committed?)
         };
-        inputs.iter().map(|it| self.built.everything && is_old(it) == Some(true)).collect()
+        // With no change to go by, every program may have been altered, so Ninja is asked.
+        let may_be_stale = self.built.everything && (self.since.is_some() || !is_built(project));
+        inputs.iter().map(|it| may_be_stale && is_old(it) == Some(true)).collect()
     }
 
     /// The records of the tests that ran, in a set with one setting.
@@ -187,6 +190,12 @@ impl Records {
         );
         ids.into_iter().collect()
     }
+}
+
+fn is_built(project: &Project<'_>) -> bool {
+    let tree = project.build_dir.as_deref().and_then(|dir| BuildTree::open(dir).ok());
+    let built = |tree: BuildTree| tree.is_built(project.configuration().ok()?.as_deref()).ok();
+    tree.and_then(built) == Some(true)
 }
 
 fn uses_any(record: &Record, marked: &[bool]) -> bool {

@@ -1,20 +1,28 @@
 //! The machine and the build, as far as a record belongs to them.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use rocsift_baseline::BuildTree;
 use rocsift_gpu_detect::Gpu;
 use rocsift_inventory::absolute;
-use rocsift_ninja::DepsLog;
+use rocsift_ninja::{DepsLog, Manifest};
 use rocsift_records::{Digest, Environment, Root, Roots, Setting};
 use rocsift_selector::Hardware;
+use rustc_hash::FxHashSet;
 
 use crate::analysis::Build;
 use crate::lanes::NamedLane;
 use crate::project::Project;
 
 /// This job's setting. Its toolchain is known only after the build.
-pub(super) fn here(project: &Project<'_>, lane: &NamedLane, roots: &Roots) -> Setting {
+pub(super) fn here(
+    project: &Project<'_>,
+    manifest: Option<&Manifest>,
+    lane: &NamedLane,
+    roots: &Roots,
+) -> Setting {
     let hardware: BTreeSet<_> = match &lane.lane.hardware {
         Hardware::Probed(gpus) => gpus.iter().map(describe).collect(),
         _ => lane.targets().iter().map(|target| format!("{target} (not probed)")).collect(),
@@ -27,8 +35,26 @@ pub(super) fn here(project: &Project<'_>, lane: &NamedLane, roots: &Roots) -> Se
         gpus: if let Hardware::Probed(gpus) = &lane.lane.hardware { gpus.len() } else { 0 },
         environment: Environment::new(std::env::vars_os(), ignored, roots),
         configuration: Digest::of(words.map(|word| roots.relocate(word.as_bytes()).into_owned())),
+        commands: manifest.map(|manifest| commands(manifest, roots)),
         ..Setting::default()
     }
+}
+
+/// The build's manifest, also for a run that has no use for its graph.
+pub(super) fn manifest(project: &Project<'_>, build: Option<&Build>) -> Option<Arc<Manifest>> {
+    build.map(|build| build.graph.shared_manifest()).or_else(|| {
+        let tree = BuildTree::open(project.build_dir.as_deref()?).ok()?;
+        tree.check_in_place().ok()?;
+        let file = tree.manifest_file(project.configuration().ok()?.as_deref()).ok()?;
+        Manifest::load(tree.dir(), &file).ok().map(Arc::new)
+    })
+}
+
+/// The configure step puts into them what it has found in the environment and on the machine.
+fn commands(manifest: &Manifest, roots: &Roots) -> Digest {
+    let steps = manifest.edges().filter(|step| !step.is_phony());
+    let commands = steps.filter_map(|step| step.command().ok());
+    Digest::of(commands.map(|it| roots.relocate(it.as_encoded_bytes()).into_owned()))
 }
 
 fn describe(gpu: &Gpu) -> String {
@@ -41,23 +67,36 @@ fn options(project: &Project<'_>) -> Vec<(String, String)> {
     project.build_dir.as_deref().map(rocsift_baseline::cached_options).unwrap_or_default()
 }
 
-/// The compilers, and the libraries and tools from outside the project that the build names.
+/// The compilers, and the libraries, tools and headers that the build takes from outside the project
+/// or that are fetched into it.
 pub(super) fn toolchain(
     project: &Project<'_>,
-    build: Option<&Build>,
+    (manifest, build): (Option<&Manifest>, Option<&Build>),
     roots: &Roots,
+    supplied: &FxHashSet<PathBuf>,
 ) -> Vec<PathBuf> {
     let compilers = options(project).into_iter().filter(|(name, _)| name.ends_with("_COMPILER"));
     let mut paths: Vec<PathBuf> = compilers.map(|(_, path)| path.into()).collect();
-    if let Some(manifest) = build.map(|build| build.graph.manifest()) {
+    if let Some(manifest) = manifest {
         let sources = manifest.nodes().filter(|&node| manifest.producer(node).is_none());
         let sources = sources.map(|node| manifest.path(node)).filter(|path| path.is_absolute());
         paths.extend(sources.map(Into::into));
     }
-    let named =
-        build.into_iter().flat_map(|build| build.graph.outside_paths()).map(|(_, path)| path);
-    paths.extend(BTreeSet::from_iter(named).into_iter().filter(|it| it.is_file()).map(Into::into));
-    outside(paths, roots)
+    let Some(Build { graph, .. }) = build else { return outside(paths, roots) };
+    let named = graph.outside_paths().map(|(_, path)| path).chain(graph.included_files());
+    let started = graph.compilers().flat_map(|(_, it)| &it.files).map(PathBuf::as_path);
+    let named = BTreeSet::from_iter(named.chain(started).chain(graph.outside_headers()));
+    let is_fetched = |path: &&&Path| {
+        let is_apart = match roots.place(path).root {
+            Root::Machine => false,
+            Root::Build => path.iter().any(|part| part.as_encoded_bytes().ends_with(b"-src")),
+            _ => project.repository.is_some() && !supplied.contains(**path),
+        };
+        is_apart && graph.writer(path).is_none() && path.is_file()
+    };
+    let fetched = Vec::from_iter(named.iter().filter(is_fetched).map(PathBuf::from));
+    paths.extend(named.into_iter().filter(|it| it.is_file()).map(Into::into));
+    [outside(paths, roots), fetched].concat()
 }
 
 /// The headers from outside the project that the build has read.
