@@ -5,6 +5,9 @@ use rocsift_testkit::require;
 use super::{RUN, require_watching};
 use crate::project::{FAILS, PASSES, Project, assert_has};
 
+/// Replaces the tree with one that is only configured, as a new job has it.
+const ANEW: &str = "rm -r build; cmake -G Ninja -B build";
+
 #[test]
 fn a_program_that_comes_out_the_same_is_spared_and_one_that_does_not_build_is_not() {
     require!("cmake", "ninja");
@@ -179,7 +182,7 @@ fn a_run_in_a_built_tree_vouches_for_programs_that_are_older_than_the_commit() {
     project.sh("ninja -C build; sleep 1.1");
     project.commit();
     project.expect(0, &format!("{RUN} --no-build --all"));
-    project.sh("rm -r build; cmake -G Ninja -B build");
+    project.sh(ANEW);
     assert_eq!(project.after("true", 0), "");
     assert!(!project.path("build/a").exists());
 }
@@ -195,7 +198,7 @@ fn a_flag_that_the_configure_step_finds_on_the_machine_counts() {
     let project = Project::cmake(&lists, &[("a.c", "int main(void) { return V; }")]);
     project.record();
     machine.write("flag", "-DV=1");
-    assert_eq!(project.after("rm -r build; cmake -G Ninja -B build", 1), "a=failed");
+    assert_eq!(project.after(ANEW, 1), "a=failed");
 }
 
 #[test]
@@ -206,9 +209,8 @@ fn a_header_that_is_fetched_into_an_ignored_folder_counts() {
     let project = Project::cmake("t(a a.c)", &[("a.c", a)]);
     project.sh(&format!("echo /deps >> .gitignore; {}", fetch(0)));
     project.record();
-    let anew = "rm -r build; cmake -G Ninja -B build";
-    assert_eq!(project.after(anew, 0), "");
-    assert_eq!(project.after(&format!("{}; {anew}", fetch(1)), 1), "a=failed");
+    assert_eq!(project.after(ANEW, 0), "");
+    assert_eq!(project.after(&format!("{}; {ANEW}", fetch(1)), 1), "a=failed");
 }
 
 #[test]
@@ -229,7 +231,33 @@ fn a_header_from_outside_that_only_device_code_includes_counts() {
     project.set_gpus(&["gfx90a"]);
     project.record();
     outside.write("mark.h", "#define MARK \"EVIL_MARK\"\n");
-    assert_eq!(project.after("rm -r build; cmake -G Ninja -B build", 1), "a=failed");
+    assert_eq!(project.after(ANEW, 1), "a=failed");
+}
+
+#[test]
+fn a_job_that_only_runs_knows_the_headers_without_ninjas_logs() {
+    require_watching!();
+    let outside = rocsift_testkit::Scratch::with(&[("v.h", "#define V 0\n")]);
+    let lists = format!("include_directories({})\nt(a a.c)", outside.root().display());
+    let project =
+        Project::cmake(&lists, &[("a.c", "#include <v.h>\nint main(void) { return V; }")]);
+    project.sh("sleep 1; ninja -C build; rm build/.ninja_*");
+    project.expect(0, &format!("{RUN} --no-build --all"));
+    assert_eq!(project.after(ANEW, 0), "");
+    outside.write("v.h", "#define V 1\n");
+    assert_eq!(project.after(ANEW, 1), "a=failed");
+}
+
+#[test]
+fn attributes_may_alter_what_a_program_embeds() {
+    require_watching!();
+    let a = r#"asm(".data\nk: .incbin \"../k.txt\"\n.text"); extern char k[];
+        int main(void) { return k[1] != '\n'; }"#;
+    let project = Project::cmake("t(a a.c)", &[("a.c", a), ("k.txt", "a\n")]);
+    project.record();
+    project.write(".gitattributes", "*.txt text eol=crlf\n");
+    project.commit();
+    assert_eq!(project.after(&format!("rm k.txt; git checkout k.txt; {ANEW}"), 1), "a=failed");
 }
 
 #[test]

@@ -113,8 +113,11 @@ impl Records {
             project.warn(&format!("records are not used: {error}"));
             Set::default()
         });
-        let manifest = setting::manifest(project, build);
-        let setting = setting::here(project, manifest.as_deref(), lane, &roots);
+        let read_only = job::why_read_only(project, &ignore);
+        let needs_graph = build.is_none() && options.is_some() && read_only.is_none();
+        let own = needs_graph.then(|| setting::graph(project)).flatten();
+        let graph = build.map(|build| &build.graph).or(own.as_ref());
+        let setting = setting::here(project, graph, lane, &roots);
         let since = most_checked(&set, &setting, suites).filter(|_| !project.request.all);
         let mut reach = Reach::find(project, build, suites, lane, since.as_deref(), &ignore)?;
         let vouched = set.records.iter().filter(|it| Some(&it.checked) == since.as_ref());
@@ -129,10 +132,10 @@ impl Records {
         }
         let everything = project.request.built || options.is_some_and(|options| options.no_build);
         Ok(Some(Self {
-            toolchain: setting::toolchain(project, (manifest.as_deref(), build), &roots, &supplied),
+            toolchain: setting::toolchain(project, graph, &roots, &supplied),
             disk: Disk::new(roots, Some(&project.scratch)),
             code: Code::new(project.top(), project.build_dir.as_deref(), lane.targets()),
-            read_only: job::why_read_only(project, &ignore),
+            read_only,
             is_run: options.is_some(),
             is_shadow: options.is_some_and(|options| options.shadow),
             built: Built { everything, ..Built::default() },

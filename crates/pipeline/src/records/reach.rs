@@ -88,6 +88,8 @@ impl Outputs {
         };
         let mut outputs =
             Self { all: selection.widenings().iter().any(is_unknown), ..Self::default() };
+        // Attributes decide which bytes git checks out, of any file.
+        outputs.all |= diff.files.iter().any(|file| file.path.ends_with(".gitattributes"));
         // Compilers and linkers read only what the graph knows of. Other programs may read anything.
         let mut is_any_unexplained = false;
         for (file, explanation) in change.files.iter().zip(selection.explanations()) {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rocsift_baseline::BuildTree;
+use rocsift_depgraph::BuildGraph;
 use rocsift_gpu_detect::Gpu;
 use rocsift_inventory::absolute;
 use rocsift_ninja::{DepsLog, Manifest};
@@ -12,14 +12,13 @@ use rocsift_records::{Digest, Environment, Root, Roots, Setting};
 use rocsift_selector::Hardware;
 use rustc_hash::FxHashSet;
 
-use crate::analysis::Build;
 use crate::lanes::NamedLane;
 use crate::project::Project;
 
 /// This job's setting. Its toolchain is known only after the build.
 pub(super) fn here(
     project: &Project<'_>,
-    manifest: Option<&Manifest>,
+    graph: Option<&BuildGraph>,
     lane: &NamedLane,
     roots: &Roots,
 ) -> Setting {
@@ -35,19 +34,17 @@ pub(super) fn here(
         gpus: if let Hardware::Probed(gpus) = &lane.lane.hardware { gpus.len() } else { 0 },
         environment: Environment::new(std::env::vars_os(), ignored, roots),
         configuration: Digest::of(words.map(|word| roots.relocate(word.as_bytes()).into_owned())),
-        commands: manifest.map(|manifest| commands(manifest, roots)),
+        commands: graph.map(|graph| commands(graph.manifest(), roots)),
         ..Setting::default()
     }
 }
 
-/// The build's manifest, also for a run that has no use for its graph.
-pub(super) fn manifest(project: &Project<'_>, build: Option<&Build>) -> Option<Arc<Manifest>> {
-    build.map(|build| build.graph.shared_manifest()).or_else(|| {
-        let tree = BuildTree::open(project.build_dir.as_deref()?).ok()?;
-        tree.check_in_place().ok()?;
-        let file = tree.manifest_file(project.configuration().ok()?.as_deref()).ok()?;
-        Manifest::load(tree.dir(), &file).ok().map(Arc::new)
-    })
+/// The graph for a run that has no other use for one, if its tree is where it was configured.
+pub(super) fn graph(project: &Project<'_>) -> Option<BuildGraph> {
+    let tree = BuildTree::open(project.build_dir.as_deref()?).ok()?;
+    tree.check_in_place().ok()?;
+    let file = tree.manifest_file(project.configuration().ok()?.as_deref()).ok()?;
+    BuildGraph::new(Manifest::load(tree.dir(), &file).ok()?, &project.graph_options()).ok()
 }
 
 /// The configure step puts into them what it has found in the environment and on the machine.
@@ -71,18 +68,17 @@ fn options(project: &Project<'_>) -> Vec<(String, String)> {
 /// or that are fetched into it.
 pub(super) fn toolchain(
     project: &Project<'_>,
-    (manifest, build): (Option<&Manifest>, Option<&Build>),
+    graph: Option<&BuildGraph>,
     roots: &Roots,
     supplied: &FxHashSet<PathBuf>,
 ) -> Vec<PathBuf> {
     let compilers = options(project).into_iter().filter(|(name, _)| name.ends_with("_COMPILER"));
     let mut paths: Vec<PathBuf> = compilers.map(|(_, path)| path.into()).collect();
-    if let Some(manifest) = manifest {
-        let sources = manifest.nodes().filter(|&node| manifest.producer(node).is_none());
-        let sources = sources.map(|node| manifest.path(node)).filter(|path| path.is_absolute());
-        paths.extend(sources.map(Into::into));
-    }
-    let Some(Build { graph, .. }) = build else { return outside(paths, roots) };
+    let Some(graph) = graph else { return outside(paths, roots) };
+    let manifest = graph.manifest();
+    let sources = manifest.nodes().filter(|&node| manifest.producer(node).is_none());
+    let sources = sources.map(|node| manifest.path(node)).filter(|path| path.is_absolute());
+    paths.extend(sources.map(Into::into));
     let named = graph.outside_paths().map(|(_, path)| path).chain(graph.included_files());
     let started = graph.compilers().flat_map(|(_, it)| &it.files).map(PathBuf::as_path);
     let named = BTreeSet::from_iter(named.chain(started).chain(graph.outside_headers()));
