@@ -226,6 +226,19 @@ fn a_generator_that_only_gains_a_flag_keeps_its_output() {
 }
 
 #[test]
+fn a_header_that_cmake_wrote_just_before_a_slow_generator_comes_back() {
+    let lists = "configure_file(c.in c.h)\ninclude_directories(${CMAKE_BINARY_DIR})
+        add_custom_command(OUTPUT g.h COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh > g.h)\nt(a a.c g.h)";
+    let a = "#include <c.h>\n#include <g.h>\nint main(void) { return C + G; }";
+    let (header, script) = ("#define C -1\n", "cat \"${0%/*}/table\"; sleep 2\n");
+    let files = [("a.c", a), ("c.in", header), ("gen.sh", script), ("table", "#define G 0\n")];
+    let project = Project::cmake(lists, &files);
+    project.sh("ninja -C build; sed -i s/0/1/ table");
+    project.expect(0, "rocsift run --arch none --out out --base HEAD");
+    assert_eq!(project.results("out"), "a=passed");
+}
+
+#[test]
 fn an_empty_module_that_is_no_longer_made_is_no_stamp() {
     let lists = "add_custom_command(OUTPUT marker.py COMMAND touch marker.py)
         add_custom_target(marker ALL DEPENDS marker.py)\nadd_test(NAME a COMMAND python3 -c \"import marker\")";

@@ -153,8 +153,11 @@ impl<'a> Builder<'a> {
             let kept = Kept::copy(graph.build_dir(), at_risk.files())?;
             forget(&log_path, graph, due.keys().copied())?;
             retire::set_aside(&self.setting, &unlisted)?;
-            let built = ninja.build(graph, targets);
+            let mut built = ninja.build(graph, targets);
             unlisted.retain(|file| !file.exists());
+            if built.is_ok() && unlisted::configure_again(&self.setting, &mut unlisted)? {
+                built = ninja.build(graph, targets).map(|it| Built { did_work: true, ..it });
+            }
             retire::announce(&self.setting, &unlisted, "its generator has not written again");
             let log = BuildLog::load(&log_path)?;
             kept.release(

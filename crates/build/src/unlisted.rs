@@ -4,12 +4,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rocsift_change::Repository;
 use rocsift_depgraph::BuildGraph;
 use rocsift_ninja::EdgeId;
 
 use crate::ledger::files_in;
 use crate::ledger::runs::{Runs, Spans};
 use crate::retire::is_behind_link;
+use crate::{Error, ForcedConfigure, Setting};
 
 /// Those of the `due` generators, and every step that may have written one. Ninja's log tells
 /// only when each ran.
@@ -33,6 +35,27 @@ pub(crate) fn find(
     let members: Vec<_> = files.iter().flat_map(|it| files_in(it)).collect();
     let writers = writers(graph, runs, &members).collect();
     (files, writers)
+}
+
+/// A step's start is an estimate, so the configure step may be what wrote the files that are still
+/// `missing` after the build. Runs it, and tells whether that has taken any off the list.
+pub(crate) fn configure_again(
+    setting: &Setting<'_>,
+    missing: &mut Vec<PathBuf>,
+) -> Result<bool, Error> {
+    let count = missing.len();
+    if count > 0 && setting.tree.source_dir().is_some() {
+        let repository = Repository::discover(setting.root).ok();
+        let forced = ForcedConfigure {
+            build_dir: setting.tree.dir(),
+            repository: repository.as_ref(),
+            since: None,
+            observer: setting.observer,
+        };
+        forced.run(|| setting.tree.reconfigure(setting.configuration))??;
+        missing.retain(|file| !file.exists());
+    }
+    Ok(missing.len() < count)
 }
 
 /// The steps that ran while one of these files was written, but for those that only compile.
